@@ -1,0 +1,171 @@
+//! The pinhole camera with OpenCV's lens distortion, as ROS calibrates it.
+
+use nalgebra::{Point3, Vector3};
+use serde::Deserialize;
+
+use super::FrameError;
+
+/// The fields of view, in degrees across the image, that a real calibration can give.
+const FIELDS_OF_VIEW: std::ops::RangeInclusive<f64> = 5.0..=160.0;
+const UNDISTORT_ROUNDS: usize = 10;
+
+/// Maps between pixels and rays in the optical frame: x right, y down, z forward.
+///
+/// Pixels are continuous as in [`crate::detect::BBox`], so the centre of pixel `(0, 0)` is `(0.5, 0.5)`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Intrinsics {
+    size: (u32, u32),
+    focal: [f64; 2],
+    centre: [f64; 2],
+    /// `k1, k2, p1, p2, k3, k4, k5, k6`, unless all are zero.
+    distortion: Option<[f64; 8]>,
+}
+
+impl Intrinsics {
+    /// From the fields of `sensor_msgs/CameraInfo`, in which pixel centres are whole numbers.
+    pub fn new(size: (u32, u32), k: &[f64], distortion_model: &str, d: &[f64]) -> Result<Self, FrameError> {
+        let refuse = |cause: String| Err(FrameError::Calibration(cause));
+        let &[fx, _, cx, _, fy, cy, _, _, _] = k else { return refuse(format!("K has {} numbers, not 9", k.len())) };
+        if k.iter().all(|&value| value == 0.0) {
+            return refuse("K is all zero".into());
+        }
+        let (width, height) = (f64::from(size.0), f64::from(size.1));
+        let field_of_view = 2.0 * (width / 2.0).atan2(fx).to_degrees();
+        let is_central = (0.25..0.75).contains(&(cx / width)) && (0.25..0.75).contains(&(cy / height));
+        if !(FIELDS_OF_VIEW.contains(&field_of_view) && (0.5..2.0).contains(&(fy / fx)) && is_central) {
+            return refuse(format!("fx {fx}, fy {fy}, cx {cx} and cy {cy} cannot belong to a {width}x{height} image"));
+        }
+        let distorts = d.iter().any(|&value| value != 0.0);
+        if distorts
+            && !(matches!(distortion_model, "plumb_bob" | "rational_polynomial")
+                && d.len() <= 8
+                && d.iter().all(|v| v.is_finite()))
+        {
+            return refuse(format!(
+                "the distortion {distortion_model:?} {d:?} is not plumb_bob or rational_polynomial"
+            ));
+        }
+        let distortion = distorts.then(|| std::array::from_fn(|index| d.get(index).copied().unwrap_or(0.0)));
+        Ok(Self { size, focal: [fx, fy], centre: [cx + 0.5, cy + 0.5], distortion })
+    }
+
+    /// From the YAML file that ROS's `camera_calibration` writes, or a `CameraInfo` message printed as YAML.
+    pub fn from_yaml(text: &str) -> Result<Self, FrameError> {
+        #[derive(Deserialize)]
+        #[serde(untagged, expecting = "a matrix must be a list of numbers, or hold one as `data`")]
+        enum Matrix {
+            Shaped { data: Vec<f64> },
+            Flat(Vec<f64>),
+        }
+        #[derive(Deserialize)]
+        struct File {
+            #[serde(alias = "width")]
+            image_width: u32,
+            #[serde(alias = "height")]
+            image_height: u32,
+            #[serde(alias = "k", alias = "K")]
+            camera_matrix: Matrix,
+            distortion_model: Option<String>,
+            #[serde(alias = "d", alias = "D")]
+            distortion_coefficients: Option<Matrix>,
+        }
+        let numbers = |(Matrix::Shaped { data } | Matrix::Flat(data))| data;
+        // `ros2 topic echo` ends a message with an empty second document.
+        let file: File = serde_norway::from_str(text.trim_end().trim_end_matches("---"))
+            .map_err(|error| FrameError::Calibration(error.to_string()))?;
+        let (model, d) =
+            (file.distortion_model.as_deref().unwrap_or("plumb_bob"), file.distortion_coefficients.map(numbers));
+        Self::new((file.image_width, file.image_height), &numbers(file.camera_matrix), model, &d.unwrap_or_default())
+    }
+
+    /// Width and height of its images.
+    pub fn size(&self) -> (u32, u32) {
+        self.size
+    }
+
+    /// The horizontal focal length in pixels.
+    pub fn focal(&self) -> f64 {
+        self.focal[0]
+    }
+
+    /// Refuses an image of another size.
+    pub fn check_size(&self, image: &'static str, size: (u32, u32)) -> Result<(), FrameError> {
+        if size == self.size { Ok(()) } else { Err(FrameError::Size { image, size, calibrated: self.size }) }
+    }
+
+    /// The point at depth 1 that this pixel sees.
+    pub fn ray(&self, [u, v]: [f64; 2]) -> Vector3<f64> {
+        let seen = [(u - self.centre[0]) / self.focal[0], (v - self.centre[1]) / self.focal[1]];
+        let [x, y] = self.distortion.as_ref().map_or(seen, |coefficients| {
+            (0..UNDISTORT_ROUNDS).fold(seen, |guess, _| {
+                let (gain, shift) = distortion_at(coefficients, guess);
+                [(seen[0] - shift[0]) / gain, (seen[1] - shift[1]) / gain]
+            })
+        });
+        Vector3::new(x, y, 1.0)
+    }
+
+    /// Where a point in front of the camera appears, which may be outside the image.
+    pub fn project(&self, point: &Point3<f64>) -> Option<[f64; 2]> {
+        let ideal = [point.x / point.z, point.y / point.z];
+        let (gain, shift) =
+            self.distortion.as_ref().map_or((1.0, [0.0; 2]), |coefficients| distortion_at(coefficients, ideal));
+        // Far outside the view the polynomial folds back into the image.
+        let is_sound = point.z > 0.0 && (0.5..2.0).contains(&gain);
+        is_sound.then(|| [0, 1].map(|axis| (ideal[axis] * gain + shift[axis]) * self.focal[axis] + self.centre[axis]))
+    }
+}
+
+/// The radial factor and the tangential shift.
+fn distortion_at(&[k1, k2, p1, p2, k3, k4, k5, k6]: &[f64; 8], [x, y]: [f64; 2]) -> (f64, [f64; 2]) {
+    let r2 = x * x + y * y;
+    let gain = (1.0 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1.0 + r2 * (k4 + r2 * (k5 + r2 * k6)));
+    (gain, [2.0 * p1 * x * y + p2 * (r2 + 2.0 * x * x), p1 * (r2 + 2.0 * y * y) + 2.0 * p2 * x * y])
+}
+
+#[cfg(test)]
+mod tests {
+    use approx::assert_abs_diff_eq;
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::testing::{K, seeded};
+
+    #[test]
+    fn a_distorted_projection_matches_a_value_worked_by_hand() {
+        // x = 0.5: r2 = 0.25, gain 1.025, shift (0.02 * 0.75, 0.01 * 0.25).
+        let camera = Intrinsics::new((640, 480), &K, "plumb_bob", &[0.1, 0.0, 0.01, 0.02, 0.0]).unwrap();
+        assert_abs_diff_eq!(
+            &camera.project(&Point3::new(1.0, 0.0, 2.0)).unwrap()[..],
+            &[636.5, 241.5][..],
+            epsilon = 1e-9
+        );
+    }
+
+    #[test]
+    fn impossible_calibrations_are_refused_with_the_cause() {
+        let cause = |size, k: &[f64], model| Intrinsics::new(size, k, model, &[0.1]).unwrap_err().to_string();
+        assert!(cause((640, 480), &[0.0; 9], "").contains("all zero"));
+        assert!(cause((1920, 1080), &K, "plumb_bob").contains("cannot belong"));
+        assert!(cause((640, 480), &K.map(|v| v * f64::NAN), "plumb_bob").contains("cannot belong"));
+        assert!(cause((640, 480), &K, "equidistant").contains("equidistant"));
+    }
+
+    #[test]
+    fn a_calibration_file_and_an_echoed_message_give_the_same_camera() {
+        let file = format!("image_width: 640\nimage_height: 480\ncamera_matrix: {{rows: 3, cols: 3, data: {K:?}}}");
+        let echo = format!("height: 480\nwidth: 640\ndistortion_model: plumb_bob\nd: [0, 0, 0, 0, 0]\nk: {K:?}\n---\n");
+        assert_eq!(Intrinsics::from_yaml(&file).unwrap(), Intrinsics::from_yaml(&echo).unwrap());
+    }
+
+    proptest! {
+        #![proptest_config(seeded())]
+
+        #[test]
+        fn projecting_undoes_the_ray(u in 0.0..640.0, v in 0.0..480.0, k1 in -0.15..0.15, p1 in -0.01..0.01) {
+            let camera = Intrinsics::new((640, 480), &K, "plumb_bob", &[k1, 0.02, p1, -p1, 0.0]).unwrap();
+            let [x, y] = camera.project(&(camera.ray([u, v]) * 0.7).into()).unwrap();
+            prop_assert!((x - u).hypot(y - v) < 0.01);
+        }
+    }
+}

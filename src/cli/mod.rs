@@ -1,0 +1,60 @@
+//! The command line.
+
+mod detect;
+mod locate;
+mod playback;
+mod replay;
+
+use anyhow::Result;
+
+/// Finds tomato flowers, fruit and diseased leaves in RGB-D frames, and turns ripe fruit into pick goals.
+#[derive(clap::Parser)]
+#[command(name = "tomatobot", version)]
+pub enum Command {
+    /// Find organs or diseased leaves in photos
+    #[command(after_help = "Example: tomatobot detect photos/ --draw marked/")]
+    Detect(detect::Detect),
+    /// Give each detection of a recording its position in 3D
+    #[command(after_help = "Example: tomatobot locate demo/recording --json")]
+    Locate(locate::Locate),
+    /// Run the whole pipeline on a recording, against an arm that always succeeds
+    #[command(after_help = "Example: tomatobot replay demo/recording --out out/")]
+    Replay(replay::Replay),
+    /// Run the ROS 2 node
+    #[command(after_help = "Example: tomatobot node --ros-args --params-file launch/tomatobot.yaml")]
+    Node {
+        /// ROS's own arguments, which rcl reads: parameters, remappings, the namespace
+        #[arg(long, value_name = "ARG", num_args = 0.., allow_hyphen_values = true)]
+        ros_args: Vec<String>,
+    },
+}
+
+impl Command {
+    pub fn run(self) -> Result<()> {
+        match self {
+            Self::Detect(command) => command.run(),
+            Self::Locate(command) => command.run(),
+            Self::Replay(command) => command.run(),
+            #[cfg(feature = "ros")]
+            Self::Node { .. } => tomatobot::ros::run(),
+            #[cfg(not(feature = "ros"))]
+            Self::Node { .. } => anyhow::bail!("this build has no ROS: use ./run node, or build with --features ros"),
+        }
+    }
+}
+
+/// Lets a command go on past a bad file and still fail. Each is one line on stderr; the last is the command's error.
+#[derive(Default)]
+struct Failures(Option<anyhow::Error>);
+
+impl Failures {
+    fn note(&mut self, error: impl Into<anyhow::Error>) {
+        if let Some(earlier) = self.0.replace(error.into()) {
+            eprintln!("error: {earlier:#}");
+        }
+    }
+
+    fn finish(self) -> Result<()> {
+        self.0.map_or(Ok(()), Err)
+    }
+}

@@ -1,0 +1,21 @@
+//! Pixels in, boxes out.
+
+pub mod anchors;
+mod bbox;
+mod detection;
+mod detector;
+pub mod faster_rcnn;
+mod letterbox;
+pub mod lines;
+mod model_info;
+pub mod models;
+pub mod nms;
+mod runtime;
+pub mod yolo;
+
+pub use bbox::{BBox, MAX_LOG_SCALE};
+pub use detection::{Candidates, ClassScore, Detection};
+pub use detector::Detector;
+pub use letterbox::{Letterbox, PADDING};
+pub use model_info::{Architecture, Class, ModelInfo, Preprocessing};
+pub use runtime::{Device, ModelError, RuntimeOptions};

@@ -1,0 +1,56 @@
+//! Everything that one frame can tell by itself: what is in it, and where.
+
+use image::RgbImage;
+
+use crate::camera::RgbdFrame;
+use crate::detect::{Detection, Detector, ModelError, RuntimeOptions, models};
+use crate::locate::{Form, Location, Unlocated, locate};
+
+/// One object in one frame.
+#[derive(Clone, Debug)]
+pub struct Observation {
+    /// Its box and scores.
+    pub detection: Detection,
+    /// What kind of organ its class is.
+    pub form: Form,
+    /// Its place in the optical frame.
+    pub location: Result<Location, Unlocated>,
+}
+
+/// Locates each detection. A class that is not one of `fruit_classes` or `flower` is taken for a leaf.
+pub fn observe(frame: &RgbdFrame, detections: Vec<Detection>, fruit_classes: &[String]) -> Vec<Observation> {
+    let observation = |detection: Detection| {
+        let class = &*detection.called.class;
+        let form = match class {
+            _ if fruit_classes.iter().any(|fruit| fruit == class) => Form::Fruit,
+            "flower" => Form::Flower,
+            _ => Form::Leaf,
+        };
+        Observation {
+            form,
+            location: locate(frame, &detection.bbox, form, matches!(class, "red" | "turning")),
+            detection,
+        }
+    };
+    detections.into_iter().map(observation).collect()
+}
+
+/// The models that look at each image.
+pub struct Detectors(pub Vec<Detector>);
+
+impl Detectors {
+    /// Loads shipped models or model files.
+    pub fn open(names: &[String], options: RuntimeOptions) -> Result<Self, ModelError> {
+        names.iter().map(|name| models::open(name, options)).collect::<Result<_, _>>().map(Self)
+    }
+
+    /// Where they run.
+    pub fn device(&self) -> &str {
+        self.0.first().map_or("nothing", Detector::device)
+    }
+
+    /// What they all find.
+    pub fn detect(&mut self, image: &RgbImage) -> Result<Vec<Detection>, ModelError> {
+        Ok(self.0.iter_mut().map(|detector| detector.detect(image)).collect::<Result<Vec<_>, _>>()?.concat())
+    }
+}

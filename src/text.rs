@@ -1,0 +1,25 @@
+//! Text files and the numbers in them.
+
+use std::io;
+use std::path::Path;
+
+/// Reads UTF-8, or the UTF-16 that a byte-order mark announces, as PowerShell writes it.
+pub fn read(path: &Path) -> io::Result<String> {
+    let bytes = std::fs::read(path)?;
+    let (text, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
+    if damaged {
+        Err(io::Error::new(io::ErrorKind::InvalidData, "it is not UTF-8 text"))
+    } else {
+        Ok(text.into_owned())
+    }
+}
+
+/// A field that should have been a number.
+#[derive(Debug, thiserror::Error)]
+#[error("{0:?} is not a number")]
+pub struct NotANumber(String);
+
+/// Parses a number that is finite, also as an `f32`.
+pub fn number(field: &str) -> Result<f64, NotANumber> {
+    field.parse().ok().filter(|&value: &f64| (value as f32).is_finite()).ok_or_else(|| NotANumber(field.into()))
+}
