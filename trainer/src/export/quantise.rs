@@ -1,0 +1,66 @@
+//! Eight-bit weights, and the ranges of eight-bit activations.
+
+use anyhow::Result;
+use tch::{Kind, Tensor};
+use tomatobot::detect::{Letterbox, PADDING, Preprocessing};
+use tomatobot::photo;
+
+use crate::data::LabelledPhoto;
+use crate::network::{Forward, Graph, Layer, Network, PIXEL_SPREAD, Weights, pixel_batch};
+
+/// A byte `b` stands for `(b - zero) * step`.
+#[derive(Clone, Copy)]
+pub struct ByteScale {
+    pub step: f32,
+    pub zero: u8,
+}
+
+impl ByteScale {
+    fn covering(low: f64, high: f64) -> Self {
+        let step = ((high.max(0.0) - low.min(0.0)) / 255.0).max(1e-8);
+        Self { step: step as f32, zero: (-low / step).round() as u8 }
+    }
+}
+
+/// The scale of each layer's output. It covers a typical photo's extremes, so one odd photo cannot coarsen it.
+pub fn calibrate(
+    network: &Network,
+    weights: &Weights,
+    how: Preprocessing,
+    photos: &[&LabelledPhoto],
+) -> Result<Vec<ByteScale>> {
+    let mut sums = vec![[0.0; 2]; network.graph.layers().len()];
+    let mut letterbox = Letterbox::default();
+    for photo in photos {
+        letterbox.fill(&photo::open(&photo.path)?.into_rgb8(), how);
+        for (sum, map) in
+            sums.iter_mut().zip(Forward::inference(network, weights).maps(&pixel_batch([letterbox.input()])))
+        {
+            let (low, high) = map.permute([0, 2, 3, 1]).aminmax(None, false);
+            *sum = [sum[0] + low.double_value(&[]), sum[1] + high.double_value(&[])];
+        }
+    }
+    let count = photos.len() as f64;
+    let mut scales: Vec<_> = sums.iter().map(|[low, high]| ByteScale::covering(low / count, high / count)).collect();
+    scales[Graph::IMAGE] = ByteScale { step: PIXEL_SPREAD.recip() as f32, zero: PADDING };
+    for (id, layer) in network.graph.layers().iter().enumerate() {
+        // With the scale unchanged, the runtime can work on the bytes themselves.
+        if let Layer::Upsample(input) | Layer::Pool(input, _) = layer {
+            scales[id] = scales[*input];
+        }
+    }
+    Ok(scales)
+}
+
+/// Signed bytes, and the step of each output channel, which is at least `smallest_steps`.
+pub fn weight_bytes(weights: &Tensor, smallest_steps: &Tensor) -> (Tensor, Tensor) {
+    let steps = (weights.flatten(1, -1).abs().amax([1], false) / 127.0).maximum(smallest_steps).clamp_min(1e-12);
+    ((weights / along_rows(&steps, weights)).round().to_kind(Kind::Int8), steps)
+}
+
+/// One value for each row of `tensor`, shaped to multiply it.
+pub fn along_rows(values: &Tensor, tensor: &Tensor) -> Tensor {
+    let mut size = vec![1; tensor.dim()];
+    size[0] = -1;
+    values.reshape(size)
+}

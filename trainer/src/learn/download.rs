@@ -1,0 +1,34 @@
+//! Pretrained backbones from Hugging Face.
+
+use std::env;
+use std::fs::File;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+
+use crate::files::replace;
+
+/// The repository's `model.safetensors`, fetched once into the cache that `./run` uses too.
+///
+/// This is one plain request because hf-hub insists on headers that mirrors leave out of ranged replies.
+pub fn download(repository: &str) -> Result<PathBuf> {
+    let set = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+    let user_cache = || set("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
+    let cache = set("TOMATOBOT_CACHE")
+        .or_else(|| Some(user_cache()?.join("tomatobot")))
+        .context("HOME is not set")?
+        .join("backbones");
+    let path = cache.join(format!("{}.safetensors", repository.replace('/', "--")));
+    if !path.exists() {
+        let endpoint = env::var("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
+        eprintln!("downloading {repository}");
+        let agent = ureq::builder().try_proxy_from_env(true).timeout_read(Duration::from_secs(300)).build();
+        let reply = agent.get(&format!("{endpoint}/{repository}/resolve/main/model.safetensors")).call();
+        let reply =
+            reply.map_err(|error| anyhow!("cannot download {repository} (--backbone takes a copy): {error}"))?;
+        std::fs::create_dir_all(&cache)?;
+        replace(&path, |path| Ok(std::io::copy(&mut reply.into_reader(), &mut File::create(path)?).map(drop)?))?;
+    }
+    Ok(path)
+}

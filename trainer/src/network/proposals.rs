@@ -1,0 +1,33 @@
+//! The first stage's boxes, chosen as the exported graph chooses them.
+
+use tomatobot::detect::anchors::Anchor;
+use tomatobot::detect::nms::Suppression;
+use tomatobot::detect::{BBox, yolo};
+
+use super::Network;
+
+/// Proposals that overlap a better one by more than this are dropped.
+pub const PROPOSAL_IOU: f32 = 0.7;
+/// How many of the best anchors compete to become proposals.
+pub const PROPOSAL_CANDIDATES: usize = 600;
+
+/// Where one image's anchor values put each anchor.
+pub fn moved_anchors(network: &Network, anchors: &[Anchor], values: &[f32]) -> Vec<BBox> {
+    let moved = |(anchor, row): (&Anchor, &[f32])| match network.roi_head {
+        Some(_) => anchor.bbox.moved_by([row[0], row[1], row[2], row[3]]),
+        None => yolo::decode_box(anchor, row),
+    };
+    anchors.iter().zip(values.chunks(network.anchor_values)).map(moved).collect()
+}
+
+/// The best `count` of the moved anchors, cut to `bounds`, with their objectness.
+pub fn proposals(network: &Network, moved: &[BBox], values: &[f32], bounds: &BBox, count: usize) -> Vec<(BBox, f32)> {
+    let logits = values.chunks(network.anchor_values).map(|row| row[4..].iter().copied().fold(f32::MIN, f32::max));
+    let mut ranked: Vec<_> = moved.iter().zip(logits).collect();
+    ranked.sort_unstable_by(|a, b| b.1.total_cmp(&a.1));
+    let best = ranked.iter().take(PROPOSAL_CANDIDATES);
+    let (boxes, scores): (Vec<_>, Vec<_>) =
+        best.map(|&(bbox, logit)| (bbox.clipped_to(bounds), yolo::sigmoid(logit))).unzip();
+    let kept = Suppression::Hard { iou: PROPOSAL_IOU }.apply(&boxes, &scores, 0.0);
+    kept.take(count).map(|(index, score)| (boxes[index], score)).collect()
+}
