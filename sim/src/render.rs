@@ -1,0 +1,69 @@
+//! A small ray caster: colour and exact depth from one pose.
+
+use image::{ImageBuffer, Luma, Rgb, RgbImage};
+use nalgebra::{Isometry3, Point3, Vector3};
+use tomatobot::camera::Intrinsics;
+
+use crate::shape::{Colour, Hit, Shape, mottle};
+
+/// Where a pixel's colour is sampled. Depth is taken at the first, its centre.
+const SUBPIXELS: [[f64; 2]; 5] = [[0.5, 0.5], [0.1, 0.3], [0.7, 0.1], [0.9, 0.7], [0.3, 0.9]];
+/// The depth of the greenhouse wall.
+const WALL: f64 = 3.0;
+const NEAREST: f64 = 0.05;
+
+pub type Millimetres = ImageBuffer<Luma<u16>, Vec<u16>>;
+
+/// `pose` takes the optical frame to the world.
+pub fn render(shapes: &[Shape], camera: &Intrinsics, pose: &Isometry3<f64>) -> (RgbImage, Millimetres) {
+    let ((width, height), origin) = (camera.size(), Point3::from(pose.translation.vector));
+    let (mut light, mut depth) = (vec![Colour::zeros(); (width * height) as usize], Millimetres::new(width, height));
+    for [right, down] in SUBPIXELS.into_iter().rev() {
+        let ray = |x: u32, y: u32| pose * camera.ray([f64::from(x) + right, f64::from(y) + down]);
+        let mut nearest: Vec<Option<Hit>> = light.iter().map(|_| None).collect();
+        for (shape, [columns, rows]) in shapes.iter().filter_map(|shape| Some((shape, footprint(shape, camera, pose)?)))
+        {
+            for (x, y) in rows.flat_map(|y| columns.clone().map(move |x| (x, y))) {
+                let known = &mut nearest[(y * width + x) as usize];
+                if let Some(hit) = shape
+                    .hit(&origin, &ray(x, y))
+                    .filter(|hit| known.as_ref().is_none_or(|known| hit.distance < known.distance))
+                {
+                    *known = Some(hit);
+                }
+            }
+        }
+        for (((x, y, millimetres), hit), sum) in depth.enumerate_pixels_mut().zip(&nearest).zip(&mut light) {
+            *sum += shade(hit.as_ref(), &origin, &ray(x, y)) / SUBPIXELS.len() as f64;
+            millimetres.0 = [(hit.as_ref().map_or(WALL, |hit| hit.distance) * 1e3).round() as u16];
+        }
+    }
+    let pixel = |x, y| Rgb(light[(y * width + x) as usize].map(|linear| (255.0 * linear.powf(1.0 / 2.2)) as u8).into());
+    (RgbImage::from_fn(width, height, pixel), depth)
+}
+
+/// The columns and rows that a shape can cover.
+fn footprint(shape: &Shape, camera: &Intrinsics, pose: &Isometry3<f64>) -> Option<[std::ops::Range<u32>; 2]> {
+    let (ends, reach) = shape.bounds();
+    let ends = ends.map(|end| pose.inverse_transform_point(&end));
+    let margin = 1.3 * camera.focal() * reach / Some(ends[0].z.min(ends[1].z) - reach).filter(|&z| z > NEAREST)? + 1.0;
+    let (a, b, size) = (camera.project(&ends[0])?, camera.project(&ends[1])?, <[u32; 2]>::from(camera.size()));
+    Some(
+        [0, 1].map(|axis| {
+            (a[axis].min(b[axis]) - margin) as u32..((a[axis].max(b[axis]) + margin) as u32).min(size[axis])
+        }),
+    )
+}
+
+/// Daylight through glass: a soft sun behind the camera, the sky above, and shade deeper in the canopy.
+fn shade(hit: Option<&Hit>, origin: &Point3<f64>, ray: &Vector3<f64>) -> Colour {
+    let Some(hit) = hit else {
+        return Colour::new(0.5, 0.56, 0.5) * (1.0 + 0.35 * mottle(&((origin + ray * WALL).coords * 9.0)));
+    };
+    let (sun, at) = (Vector3::new(-0.35, -0.6, 0.72).normalize(), origin + ray * hit.distance);
+    let dapple = (0.85 + 0.3 * mottle(&(at.coords * 22.0))) / (0.65 + 0.7 * at.y);
+    let diffuse = 0.3 + 0.15 * hit.normal.z + 0.85 * dapple * hit.normal.dot(&sun).max(0.0);
+    let mirror = hit.normal.dot(&(sun - ray.normalize()).normalize()).max(0.0);
+    let rim = (1.0 - hit.normal.dot(&ray.normalize()).abs()).powi(3);
+    hit.colour * diffuse + Colour::repeat(hit.gloss * (0.5 * mirror.powi(90) + 0.05 * mirror.powi(10) + 0.12 * rim))
+}

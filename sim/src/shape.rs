@@ -1,0 +1,111 @@
+//! The few solids that a plant is made of, and where a ray meets them.
+
+use nalgebra::{Point3, UnitQuaternion, Vector3};
+
+/// Linear RGB.
+pub type Colour = Vector3<f64>;
+
+pub struct Hit {
+    /// In units of the ray's length.
+    pub distance: f64,
+    pub normal: Vector3<f64>,
+    pub colour: Colour,
+    /// The strength of its highlight.
+    pub gloss: f64,
+}
+
+pub enum Shape {
+    /// A ball flattened along its own z, which points to the calyx.
+    Fruit {
+        centre: Point3<f64>,
+        radius: f64,
+        turn: UnitQuaternion<f64>,
+        skin: Colour,
+        shoulder: Colour,
+    },
+    Stalk {
+        from: Point3<f64>,
+        to: Point3<f64>,
+        radius: f64,
+        colour: Colour,
+    },
+    /// A leaflet, sepal or petal: flat, from `base` along its own x.
+    Blade {
+        base: Point3<f64>,
+        length: f64,
+        width: f64,
+        turn: UnitQuaternion<f64>,
+        colour: Colour,
+    },
+}
+
+/// A fruit's height over its width.
+const FLATTENING: f64 = 0.92;
+
+impl Shape {
+    /// Points whose surroundings, out to the given distance, hold the whole shape between them.
+    pub fn bounds(&self) -> ([Point3<f64>; 2], f64) {
+        match *self {
+            Self::Fruit { centre, radius, .. } => ([centre; 2], radius),
+            Self::Stalk { from, to, radius, .. } => ([from, to], radius),
+            Self::Blade { base, length, width, turn, .. } => ([base, base + turn * Vector3::x() * length], 0.6 * width),
+        }
+    }
+
+    pub fn hit(&self, origin: &Point3<f64>, ray: &Vector3<f64>) -> Option<Hit> {
+        match *self {
+            Self::Fruit { centre, radius, turn, skin, shoulder } => {
+                let round =
+                    |v: Vector3<f64>| (turn.inverse() * v).component_div(&Vector3::new(1.0, 1.0, FLATTENING)) / radius;
+                let (start, direction) = (round(origin - centre), round(*ray));
+                let distance = enter_unit_ball(&start, &direction)?;
+                let at = start + direction * distance;
+                let near_calyx = at.z.max(0.0).powi(2);
+                let ribs = Vector3::new(-at.y, at.x, 0.0) * 0.2 * near_calyx * (5.0 * at.y.atan2(at.x)).sin();
+                let colour =
+                    skin.lerp(&shoulder, near_calyx) * (1.0 + 0.05 * mottle(&(at * 3.0 + centre.coords * 90.0)));
+                Some(Hit { distance, normal: (turn * (at + ribs)).normalize(), colour, gloss: 1.0 })
+            }
+            Self::Stalk { from, to, radius, colour } => {
+                let axis = (to - from).normalize();
+                let across = |v: Vector3<f64>| (v - axis * v.dot(&axis)) / radius;
+                let distance = enter_unit_ball(&across(origin - from), &across(*ray))?;
+                let at = origin + ray * distance;
+                let hit = Hit {
+                    distance,
+                    normal: across(at - from),
+                    colour: colour * (1.0 + 0.15 * mottle(&(at.coords * 400.0))),
+                    gloss: 0.05,
+                };
+                (-0.5 * radius..(to - from).norm() + 0.5 * radius).contains(&(at - from).dot(&axis)).then_some(hit)
+            }
+            Self::Blade { base, length, width, turn, colour } => {
+                let (start, direction) = (turn.inverse() * (origin - base), turn.inverse() * ray);
+                let distance = -start.z / direction.z;
+                let at = start + direction * distance;
+                let (along, side) = (at.x / length, 2.0 * at.y / width);
+                let sweep = 6.0 * along - 1.3 * side.abs();
+                let edge = (std::f64::consts::PI * along.powf(0.7)).sin() * (0.8 + 0.2 * sweep.rem_euclid(1.0));
+                if !(distance > 0.0 && (0.0..1.0).contains(&along) && side.abs() < edge) {
+                    return None;
+                }
+                let vein = if side.abs() < 0.04 || sweep.rem_euclid(1.0) < 0.08 { 1.45 } else { 1.0 };
+                // The blade is flat, but is lit as if it curled and puckered between its veins.
+                let normal = Vector3::new(0.6 * (along - 0.5) + 0.25 * (sweep.rem_euclid(1.0) - 0.5), 0.6 * side, 1.0)
+                    * -direction.z.signum();
+                let colour = colour * vein * (1.0 + 0.18 * mottle(&(at * 300.0 + base.coords * 50.0)));
+                Some(Hit { distance, normal: (turn * normal).normalize(), colour, gloss: 0.06 })
+            }
+        }
+    }
+}
+
+fn enter_unit_ball(start: &Vector3<f64>, direction: &Vector3<f64>) -> Option<f64> {
+    let (a, half_b) = (direction.norm_squared(), start.dot(direction));
+    Some((-half_b - (half_b * half_b - a * (start.norm_squared() - 1.0)).sqrt()) / a).filter(|&distance| distance > 0.0)
+}
+
+/// A smooth pattern between -1 and 1.
+pub fn mottle(p: &Vector3<f64>) -> f64 {
+    ((p.x + 1.7 * p.y.sin()).sin() + (p.y + 1.3 * p.z.sin()).sin() + (p.z + 1.9 * p.x.sin()).sin()) / 3.0
+}
