@@ -1,0 +1,64 @@
+"""Components that come as plain wheels."""
+
+import os
+import platform
+from pathlib import Path
+
+from cache import CACHE, Environment, wheels
+
+ONNXRUNTIME = "1.30.0"
+# Only the shared libraries of these wheels are used, so the machine's own Python version does not matter.
+LIBRARIES_ONLY = ("--no-deps", "--python-version", "3.11")
+CUDA_RUNTIME = "nvidia-cuda-runtime==13.0.96"
+CUDA_LIBRARIES = (
+    CUDA_RUNTIME,
+    "nvidia-cublas==13.1.0.3",
+    "nvidia-cuda-nvrtc==13.0.88",
+    "nvidia-cudnn-cu13==9.19.0.56",
+    "nvidia-cufft==12.0.0.61",
+    "nvidia-curand==10.4.0.35",
+    "nvidia-nvjitlink==13.0.88",
+)
+TORCH_CUDA_LIBRARIES = (
+    "nvidia-cufile==1.15.1.6",
+    "nvidia-cusolver==12.0.4.66",
+    "nvidia-cusparse==12.6.3.3",
+    "nvidia-cusparselt-cu13==0.8.0",
+    "nvidia-nccl-cu13==2.28.9",
+    "nvidia-nvshmem-cu13==3.4.5",
+)
+HAS_GPU = Path("/dev/nvidiactl").exists() and platform.machine() == "x86_64"
+
+
+def onnxruntime() -> Environment:
+    """The CUDA build on a PC with an NVIDIA driver, otherwise the CPU build, unless the user has named one."""
+    environment: Environment = {"ORT_DISABLE_TELEMETRY": "1"}
+    if os.environ.get("ORT_DYLIB_PATH"):
+        return environment
+    if HAS_GPU:
+        folder = wheels("onnxruntime-gpu", *LIBRARIES_ONLY, f"onnxruntime-gpu=={ONNXRUNTIME}", *CUDA_LIBRARIES)
+        # The provider asks for cuDNN by a name that the wheel lacks.
+        cudnn = folder / "nvidia/cudnn/lib/libcudnn.so"
+        if not cudnn.exists():
+            cudnn.symlink_to("libcudnn.so.9")
+        environment["LD_LIBRARY_PATH"] = [folder / "nvidia/cu13/lib", cudnn.parent]
+    else:
+        folder = wheels("onnxruntime", *LIBRARIES_ONLY, f"onnxruntime=={ONNXRUNTIME}")
+    return {**environment, "ORT_DYLIB_PATH": folder / f"onnxruntime/capi/libonnxruntime.so.{ONNXRUNTIME}"}
+
+
+def libtorch() -> Environment:
+    """The release that tch 0.24 binds. Its CPU library does not load without the two CUDA ones."""
+    folder = wheels("torch", *LIBRARIES_ONLY, "torch==2.11.0", CUDA_RUNTIME, "nvidia-cuda-cupti==13.0.85")
+    return {"LIBTORCH": folder / "torch", "LD_LIBRARY_PATH": [folder / "torch/lib", folder / "nvidia/cu13/lib"]}
+
+
+def libtorch_cuda() -> Environment:
+    """What libtorch needs to train on a GPU, if there is one. The linker drops its CUDA half, so that is preloaded."""
+    if not HAS_GPU:
+        return {}
+    folder = wheels("torch-cuda", *LIBRARIES_ONLY, *CUDA_LIBRARIES, *TORCH_CUDA_LIBRARIES)
+    return {
+        "LD_LIBRARY_PATH": sorted(folder.glob("nvidia/*/lib")),
+        "TOMATOBOT_PRELOAD": CACHE / "torch/torch/lib/libtorch_cuda.so",
+    }
