@@ -26,7 +26,7 @@ impl Check {
     pub fn run(self) -> Result<()> {
         let mut set = DataSet::read(&self.data.data, &self.data.renames)?;
         if let Some(model) = &self.screen {
-            set.problems.extend(data::screen(&mut set.photos.clone(), model)?);
+            set.problems.extend(data::screen(&mut set.photos.clone(), model, Default::default())?);
         }
         for split in [Split::Training, Split::Validation, Split::Test] {
             let photos = set.only(split);

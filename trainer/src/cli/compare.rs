@@ -44,7 +44,7 @@ impl Compare {
             .collect();
         ensure!(names.iter().collect::<HashSet<_>>().len() == names.len(), "two recipes have the same file name");
         self.recipes.iter().try_for_each(|recipe| Recipe::load(recipe).map(drop))?;
-        let [training, validation] = self.data.open()?;
+        let [training, validation] = self.data.open(self.runtime)?;
         let validation: Vec<_> =
             spread(&validation, self.val_photos.unwrap_or(usize::MAX)).into_iter().cloned().collect();
         ensure!(!validation.is_empty(), "comparing needs validation photos: a val folder, or --val");

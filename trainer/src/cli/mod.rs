@@ -8,8 +8,9 @@ mod train;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use tomatobot::detect::RuntimeOptions;
 
-use crate::data::{DataSet, LabelledPhoto, Renames, Split, screen};
+use crate::data::{DataSet, LabelledPhoto, Renames, Split, screen, teach};
 
 /// Checks data sets, and trains, scores and exports tomatobot's detectors.
 #[derive(clap::Parser)]
@@ -78,15 +79,21 @@ struct TrainingData {
     /// Drop training boxes in which this model sees nothing, in photos that have several such; `check` lists them
     #[arg(long, value_name = "MODEL")]
     screen: Option<String>,
+    /// Learn from this model too: its opinion of each box, and the sure objects that the labels lack
+    #[arg(long, value_name = "MODEL")]
+    teacher: Option<String>,
 }
 
 impl TrainingData {
     /// The training photos, and the validation photos if there are any.
-    fn open(&self) -> Result<[Vec<LabelledPhoto>; 2]> {
+    fn open(&self, runtime: RuntimeOptions) -> Result<[Vec<LabelledPhoto>; 2]> {
         let set = self.data.open()?;
         let mut training = set.first_of(FOR_TRAINING);
         if let Some(model) = &self.screen {
-            eprintln!("screening dropped boxes in {} photos", screen(&mut training, model)?.len());
+            eprintln!("screening dropped boxes in {} photos", screen(&mut training, model, runtime)?.len());
+        }
+        if let Some(model) = &self.teacher {
+            eprintln!("the teacher added {} boxes", teach(&mut training, model, runtime)?);
         }
         let validation = match &self.val {
             Some(folder) => DataSet::open(folder, &self.data.renames)?.first_of(FOR_SCORING),

@@ -31,7 +31,7 @@ pub struct Train {
 
 impl Train {
     pub fn run(self) -> Result<()> {
-        let [training, validation] = self.data.open()?;
+        let [training, validation] = self.data.open(self.runtime)?;
         let checkpoint = learn::train(&self.out, &self.origin, &training, self.budget, self.runtime)?;
         finish(&checkpoint, [&training, &validation], self.runtime, &self.out.join(MODEL_FILE))
     }
@@ -59,7 +59,7 @@ impl Export {
         let mut checkpoint = Checkpoint::load(&self.run)?;
         let export = &mut checkpoint.state.recipe.export;
         export.precision = self.precision.unwrap_or(export.precision);
-        let [training, validation] = self.data.open()?;
+        let [training, validation] = self.data.open(self.runtime)?;
         finish(&checkpoint, [&training, &validation], self.runtime, &self.out.unwrap_or(self.run.join(MODEL_FILE)))
     }
 }

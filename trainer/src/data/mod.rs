@@ -7,9 +7,11 @@ mod folder;
 mod foreground;
 mod kmeans;
 mod labels;
+mod paste;
 mod sampler;
 mod screen;
 mod shrink;
+mod teacher;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -19,11 +21,10 @@ use tomatobot::detect::BBox;
 pub use copies::copies_across_splits;
 pub use folder::{DataSet, Renames};
 pub use kmeans::anchor_levels;
-#[cfg(test)]
-pub use sampler::Truth;
-pub use sampler::{Sample, Sampler};
+pub use sampler::{Sample, Sampler, Truth};
 pub use screen::screen;
 pub use shrink::shrunk;
+pub use teacher::teach;
 
 /// One object of a label file.
 #[derive(Clone, Debug, PartialEq)]
@@ -32,11 +33,13 @@ pub struct Label {
     pub bbox: BBox,
     /// Its polygons, where the data set has them.
     pub outline: Vec<Vec<[f32; 2]>>,
+    /// A teacher's probability for each class, in sorted order, if it saw the object.
+    pub opinion: Vec<f32>,
 }
 
 impl Label {
     pub fn boxed(class: &str, bbox: BBox) -> Self {
-        Self { class: class.trim().into(), bbox, outline: Vec::new() }
+        Self { class: class.trim().into(), bbox, outline: Vec::new(), opinion: Vec::new() }
     }
 
     /// The label whose box just holds these points.
@@ -54,7 +57,7 @@ impl Label {
     pub fn mapped(&self, map: impl Fn([f32; 2]) -> [f32; 2]) -> Self {
         let BBox { x0, y0, x1, y1 } = self.bbox;
         let outline = self.outline.iter().map(|polygon| polygon.iter().copied().map(&map).collect()).collect();
-        Self { outline, ..Self::around(&self.class, &[map([x0, y0]), map([x1, y1])]) }
+        Self { outline, opinion: self.opinion.clone(), ..Self::around(&self.class, &[map([x0, y0]), map([x1, y1])]) }
     }
 }
 

@@ -13,6 +13,7 @@ use super::LabelledPhoto;
 use super::crop::View;
 use super::equalise::equalise;
 use super::foreground::keep_foreground;
+use super::paste::paste;
 use crate::recipe::{Recipe, Source};
 
 /// The share of tiles that are placed at random instead of on an object, to show plain background.
@@ -27,6 +28,8 @@ pub struct Truth {
     pub bbox: BBox,
     /// For each class, whether the label allows it.
     pub classes: Vec<bool>,
+    /// A teacher's probability for each class, or nothing.
+    pub opinion: Vec<f32>,
 }
 
 pub struct Sample {
@@ -88,6 +91,7 @@ impl<'a> Sampler<'a> {
             let index = self.alike_photos[&sample.boxed].sample(rng);
             self.fill(&mut sample, &tile, index, rng)?;
         }
+        (0..self.recipe.augment.pastes).for_each(|_| paste(&mut sample, rng));
         Ok(sample)
     }
 
@@ -113,7 +117,7 @@ impl<'a> Sampler<'a> {
             let bbox = whole.clipped_to(tile);
             if bbox.area() >= MIN_VISIBLE * whole.area() && bbox.size().iter().all(|&side| side >= MIN_SIDE_PIXELS) {
                 let classes = self.classes.iter().map(|class| self.sources[index].allows(&label.class, class));
-                sample.objects.push(Truth { bbox, classes: classes.collect() });
+                sample.objects.push(Truth { bbox, classes: classes.collect(), opinion: label.opinion.clone() });
             } else if bbox.area() > 0.0 {
                 sample.ignored.push(bbox);
             }

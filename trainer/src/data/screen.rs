@@ -14,8 +14,8 @@ const SUSPICIOUS_COUNT: usize = 3;
 const MIN_AREA: f32 = 25.0 * 25.0;
 
 /// Drops the unsupported boxes of each doubtful photo, and says which photos those were.
-pub fn screen(photos: &mut [LabelledPhoto], model: &str) -> Result<Vec<String>> {
-    let mut detector = models::open(model, RuntimeOptions::default())?;
+pub fn screen(photos: &mut [LabelledPhoto], model: &str, options: RuntimeOptions) -> Result<Vec<String>> {
+    let mut detector = models::open(model, options)?;
     photos.iter_mut().filter_map(|photo| screen_photo(photo, &mut detector).transpose()).collect()
 }
 

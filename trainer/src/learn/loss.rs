@@ -5,7 +5,7 @@ use tomatobot::detect::anchors::Anchor;
 use tomatobot::detect::{BBox, MAX_LOG_SCALE, yolo};
 
 use super::targets::{self, Reach, Role};
-use crate::data::Sample;
+use crate::data::{Sample, Truth};
 use crate::network::Network;
 
 /// The penalty that remains for finding a class where it is not labelled. At zero, calling all the
@@ -14,6 +14,8 @@ const UNLABELLED_WEIGHT: f32 = 0.05;
 const BOX_WEIGHT: f64 = 2.0;
 /// The share of YOLO's class target that is spread evenly, as leaves are often misnamed in the labels.
 const LABEL_SMOOTHING: f64 = 0.1;
+/// The share of an object's class target that a teacher's opinion takes from its label.
+const TEACHER_SHARE: f32 = 0.5;
 
 /// Rows of a prediction that stand for an object, and the deltas that they should give.
 #[derive(Default)]
@@ -66,6 +68,18 @@ fn masked_cross_entropy(log_probabilities: &Tensor, allowed: &[bool]) -> Tensor 
     -log_probabilities.masked_fill(&forbidden, -1e4).logsumexp([1], false)
 }
 
+/// Mixes into each row's loss the cross entropy with a teacher's opinion of its object, where there is one.
+fn taught(losses: &Tensor, log_probabilities: &Tensor, objects: &[Option<&Truth>]) -> Tensor {
+    let columns = log_probabilities.size()[1] as usize;
+    let row = |truth: &Option<&Truth>| {
+        let opinion = truth.map_or(Vec::new(), |truth| truth.opinion.clone());
+        opinion.into_iter().map(|p| p * TEACHER_SHARE).chain(std::iter::repeat(0.0)).take(columns)
+    };
+    let wanted = Tensor::from_slice(&objects.iter().flat_map(row).collect::<Vec<_>>()).view_as(log_probabilities);
+    let row_sums = |table: &Tensor| table.sum_dim_intlist(1, false, Kind::Float);
+    losses * (-row_sums(&wanted) + 1.0) - row_sums(&(wanted * log_probabilities))
+}
+
 /// The loss of the anchors' values: Faster R-CNN's first stage, or all of a YOLO. `moved` is where they put each sample's anchors.
 ///
 /// Objectness learns the IoU of the moved anchor with its object (quality focal loss), so a few
@@ -80,7 +94,7 @@ pub fn anchor_loss(
     let (shape, is_yolo) = (&network.shape, network.roi_head.is_none());
     let groups = 0..shape.group_count();
     let (mut wanted, mut weights, mut allowed, mut cell_shares) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-    let mut boxes = BoxTargets::default();
+    let (mut boxes, mut objects) = (BoxTargets::default(), Vec::new());
     for (image, (sample, moved)) in samples.iter().zip(moved).enumerate() {
         let weight =
             |group| if shape.of_group(group, &sample.boxed).all(|boxed| boxed) { 1.0 } else { UNLABELLED_WEIGHT };
@@ -95,6 +109,7 @@ pub fn anchor_loss(
                 );
                 weights.extend(groups.clone().map(|_| 1.0));
                 allowed.extend(&truth.classes);
+                objects.push(Some(truth));
                 cell_shares.extend(anchors[index].cell_share());
                 boxes.push(image * anchors.len() + index, &anchors[index].bbox, &truth.bbox);
             } else {
@@ -116,14 +131,15 @@ pub fn anchor_loss(
     let shifts = (found.narrow(1, 0, 2).sigmoid() * 2.0 - 1.0)
         * Tensor::from_slice(&cell_shares).view([boxes.rows.len() as i64, 2]);
     let classes = found.slice(1, yolo::CLASS_LOGITS as i64, None, 1).log_softmax(1, Kind::Float);
-    let naming =
-        masked_cross_entropy(&classes, &allowed).lerp(&-classes.mean_dim(1, false, Kind::Float), LABEL_SMOOTHING);
+    let naming = taught(&masked_cross_entropy(&classes, &allowed), &classes, &objects)
+        .lerp(&-classes.mean_dim(1, false, Kind::Float), LABEL_SMOOTHING);
     objectness + boxes.loss(&Tensor::cat(&[shifts, found.narrow(1, 2, 2)], 1)) + naming.sum(Kind::Float) / boxes.count()
 }
 
 /// The loss of Faster R-CNN's second stage.
 pub fn head_loss(logits: &Tensor, deltas: &Tensor, proposals: &[Vec<BBox>], samples: &[Sample]) -> Tensor {
     let (mut allowed, mut is_background, mut boxes) = (Vec::new(), Vec::new(), BoxTargets::default());
+    let mut objects = vec![None; logits.size()[0] as usize];
     let each = samples.iter().zip(proposals).flat_map(|(sample, boxes)| boxes.iter().map(move |bbox| (sample, bbox)));
     for (row, (sample, proposal)) in each.enumerate() {
         let role = targets::proposal_role(proposal, sample);
@@ -133,13 +149,14 @@ pub fn head_loss(logits: &Tensor, deltas: &Tensor, proposals: &[Vec<BBox>], samp
                 let truth = &sample.objects[object];
                 allowed.extend(truth.classes.iter().copied().chain([false]));
                 boxes.push(row, proposal, &truth.bbox);
+                objects[row] = Some(truth);
             }
             Role::Background => allowed.extend(sample.boxed.iter().map(|boxed| !boxed).chain([true])),
             Role::Ignored => allowed.extend(sample.boxed.iter().map(|_| true).chain([true])),
         }
     }
     let log_probabilities = logits.log_softmax(1, Kind::Float);
-    let masked = masked_cross_entropy(&log_probabilities, &allowed);
+    let masked = taught(&masked_cross_entropy(&log_probabilities, &allowed), &log_probabilities, &objects);
     let unmasked = -log_probabilities.select(1, -1);
     let leak = Tensor::from_slice(&is_background) * f64::from(UNLABELLED_WEIGHT);
     masked.lerp_tensor(&unmasked, &leak).mean(Kind::Float) * 2.0 + boxes.loss(&boxes.select(deltas))
@@ -150,7 +167,6 @@ mod tests {
     use approx::assert_abs_diff_eq;
 
     use super::*;
-    use crate::data::Truth;
 
     #[test]
     fn generalised_iou_matches_a_value_worked_by_hand() {
@@ -174,8 +190,16 @@ mod tests {
     }
 
     #[test]
+    fn a_teacher_that_disagrees_takes_half_of_the_target() {
+        let truth = |opinion| vec![Truth { bbox: BBox::of_image((32, 32)), classes: vec![true, false], opinion }];
+        let (split, wrong) =
+            (loss_of_calling(0, truth(vec![0.0, 1.0]), [true; 2]), loss_of_calling(1, truth(vec![]), [true; 2]));
+        assert_abs_diff_eq!(split / wrong, 0.5, epsilon = 1e-3);
+    }
+
+    #[test]
     fn a_merged_label_accepts_either_class_but_not_background() {
-        let either = || vec![Truth { bbox: BBox::of_image((32, 32)), classes: vec![true, true] }];
+        let either = || vec![Truth { bbox: BBox::of_image((32, 32)), classes: vec![true, true], opinion: Vec::new() }];
         let losses = [0, 1, 2].map(|class| loss_of_calling(class, either(), [true, true]));
         assert!(losses[0] < 1e-3 && losses[1] < 1e-3 && losses[2] > 10.0, "{losses:?}");
     }

@@ -91,7 +91,7 @@ mod tests {
         let objects = [[10.0, 10.0, 16.0, 16.0], [40.0, 40.0, 120.0, 120.0]];
         let sample = Sample {
             image: image::RgbImage::new(128, 128),
-            objects: objects.map(|bbox| Truth { bbox: bbox.into(), classes: vec![true] }).to_vec(),
+            objects: objects.map(|bbox| Truth { bbox: bbox.into(), classes: vec![true], opinion: Vec::new() }).to_vec(),
             ignored: vec![[100.0, 0.0, 120.0, 16.0].into()],
             boxed: vec![true],
         };

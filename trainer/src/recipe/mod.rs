@@ -35,6 +35,9 @@ pub struct NetworkRecipe {
     /// Normalise by the stored statistics in training too, as a model that is fine-tuned must.
     #[serde(default)]
     pub fixed_norm: bool,
+    /// Pretrained layers up to this stride do not learn, which saves their backward pass.
+    #[serde(default)]
+    pub frozen_stride: u32,
     pub strides: Vec<u32>,
     pub neck: Neck,
     pub neck_channels: i64,
@@ -78,6 +81,7 @@ fn default_rois() -> usize {
 pub struct Augment {
     pub crop_sides: Vec<u32>,
     pub mosaic: f64,
+    pub pastes: u8,
     pub mirror: bool,
     pub flip: bool,
     pub scale: Option<[f32; 2]>,

@@ -44,6 +44,9 @@ impl Backbone {
         let (mut x, mut maps) = (Graph::IMAGE, Vec::new());
         for &stride in self.strides().iter().filter(|&stride| Some(stride) <= recipe.strides.last()) {
             x = stage(graph, x, stride, recipe.pooling);
+            if stride <= recipe.frozen_stride {
+                graph.freeze();
+            }
             maps.extend(recipe.strides.contains(&stride).then_some(x));
         }
         maps

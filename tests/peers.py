@@ -1,0 +1,258 @@
+"""The rest of a robot, in rclpy: a camera, an arm and a supervisor around one running node."""
+
+import array
+import itertools
+import os
+import subprocess
+import threading
+import time
+from dataclasses import dataclass, field
+
+import numpy as np
+import rclpy
+from diagnostic_msgs.msg import DiagnosticArray
+from geometry_msgs.msg import TransformStamped
+from PIL import Image as Picture
+from programs import DEMO, PROGRAMS
+from rclpy.action import ActionServer, CancelResponse, GoalResponse
+from rclpy.executors import SingleThreadedExecutor
+from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
+from rclpy.task import Future
+from rclpy.time import Time
+from rosgraph_msgs.msg import Clock
+from sensor_msgs.msg import CameraInfo, Image
+from std_msgs.msg import Empty
+from std_srvs.srv import SetBool
+from tf2_msgs.msg import TFMessage
+from tomatobot_msgs.action import Pick
+from vision_msgs.msg import Detection3DArray
+
+K = [600.0, 0.0, 319.5, 0.0, 600.0, 239.5, 0.0, 0.0, 1.0]
+EVERYWHERE = {"workspace.min": [-1000, -1000, -1000], "workspace.max": [1000, 1000, 1000]}
+_numbers = itertools.count()
+
+
+def wait_for(condition, seconds=30):
+    """Returns the condition's first true value."""
+    end = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < end, "timed out"
+        time.sleep(0.01)
+    return value
+
+
+def stamp(seconds):
+    return Time(nanoseconds=int(seconds * 1e9)).to_msg()
+
+
+def image_message(pixels, encoding):
+    data = array.array("B", pixels.tobytes())
+    return Image(height=pixels.shape[0], width=pixels.shape[1], encoding=encoding, step=pixels[0].nbytes, data=data)
+
+
+def transform(parent, child, pose, seconds=0):
+    message = TransformStamped(child_frame_id=child)
+    message.header.frame_id, message.header.stamp = parent, stamp(seconds)
+    t, r = message.transform.translation, message.transform.rotation
+    t.x, t.y, t.z, r.x, r.y, r.z, r.w = map(float, pose)
+    return message
+
+
+@dataclass
+class Shot:
+    """What the camera publishes at one moment. A message that is None stays unsent."""
+
+    colour: Image
+    depth: Image
+    pose: list
+    colour_info: CameraInfo = field(default_factory=lambda: CameraInfo(width=640, height=480, k=K))
+    depth_info: CameraInfo = field(default_factory=lambda: CameraInfo(width=640, height=480, k=K))
+    depth_frame: str = "optical"
+    age: float = 0
+    skew: float = 0
+
+
+def demo_pixels(index):
+    line = (DEMO / "poses.txt").read_text().splitlines()[1 + index].split()
+    colour, depth = (np.array(Picture.open(DEMO / name.format(line[0]))) for name in ("color/{}.jpg", "depth/{}.png"))
+    return colour, depth.astype("<u2"), [float(value) for value in line[1:]]
+
+
+def demo_shot(index=0):
+    colour, depth, pose = demo_pixels(index)
+    return Shot(image_message(colour, "rgb8"), image_message(depth, "16UC1"), pose)
+
+
+class Arm:
+    """Serves Pick. `manner` is succeed, hold (until cancelled), deaf (to cancels), reject or fault."""
+
+    def __init__(self, node):
+        self.manner, self.goals, self.cancelled, self.most_at_once, self._running = "succeed", [], 0, 0, []
+        self._server = ActionServer(
+            node, Pick, "pick", self._execute, goal_callback=self._decide, cancel_callback=self._cancel
+        )
+        node.create_timer(0.02, self._advance)
+
+    def positions(self):
+        return [[goal.position.x, goal.position.y, goal.position.z] for goal in self.goals]
+
+    def _decide(self, goal):
+        self.goals.append(goal)
+        return GoalResponse.REJECT if self.manner == "reject" else GoalResponse.ACCEPT
+
+    def _cancel(self, _):
+        self.cancelled += 1
+        return CancelResponse.REJECT if self.manner == "deaf" else CancelResponse.ACCEPT
+
+    async def _execute(self, handle):
+        done = Future()
+        self._running.append((handle, done))
+        self.most_at_once = max(self.most_at_once, len(self._running))
+        handle.publish_feedback(Pick.Feedback(stage=Pick.Feedback.APPROACHING))
+        await done
+        return Pick.Result(code=done.result())
+
+    def _advance(self):
+        for handle, done in list(self._running):
+            if handle.is_cancel_requested:
+                handle.canceled()
+                done.set_result(Pick.Result.CANCELLED)
+            elif self.manner == "succeed":
+                handle.succeed()
+                done.set_result(Pick.Result.PICKED)
+            elif self.manner == "fault":
+                handle.abort()
+                done.set_result(Pick.Result.FAULT)
+            else:
+                continue
+            self._running.remove((handle, done))
+
+
+class Robot:
+    """Publishes `shot` at `rate` for as long as it is set. Each robot has a namespace of its own, tf and clock included."""
+
+    def __init__(self, log):
+        assert os.environ.get("TOMATOBOT_ISOLATED"), "run this through tests/isolated.py"
+        self.log, self.process, self.namespace = log, None, f"/robot{os.getpid()}_{next(_numbers)}"
+        self.shot, self.rate, self.beating, self.clock_offset = None, 15, True, None
+        self.frames, self.latencies, self.targets, self.health = 0, [], [], {}
+        self._context = rclpy.Context()
+        self._context.init()
+        self.node = node = rclpy.create_node("peers", namespace=self.namespace, context=self._context)
+        self.arm = Arm(node)
+        # Colour is best-effort and depth reliable, as the node must hear both kinds.
+        self._colour = node.create_publisher(Image, "color/image_raw", qos_profile_sensor_data)
+        self._depth = node.create_publisher(Image, "depth/image_raw", 5)
+        self._infos = [node.create_publisher(CameraInfo, f"{name}/camera_info", 5) for name in ("color", "depth")]
+        self.tf = node.create_publisher(TFMessage, "tf", 100)
+        self.tf_static = node.create_publisher(
+            TFMessage, "tf_static", QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+        )
+        self._clock = node.create_publisher(Clock, "clock", 10)
+        heartbeat = node.create_publisher(Empty, "tomatobot/heartbeat", 10)
+        node.create_timer(0.1, lambda: self.beating and heartbeat.publish(Empty()))
+        node.create_subscription(Detection3DArray, "tomatobot/targets", self._on_targets, 100)
+        node.create_subscription(DiagnosticArray, "diagnostics", self._on_diagnostics, 10)
+        self._enable = node.create_client(SetBool, "tomatobot/enable")
+        self._executor = SingleThreadedExecutor(context=self._context)
+        self._executor.add_node(node)
+        self._alive, self._threads = True, [threading.Thread(target=job) for job in (self._spin, self._film)]
+
+    def __enter__(self):
+        for thread in self._threads:
+            thread.start()
+        return self
+
+    def __exit__(self, *_):
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+            print(self.log.read_text()[-3000:])
+        self._alive = False
+        for thread in self._threads:
+            thread.join()
+        self.node.destroy_node()
+        self._context.shutdown()
+
+    def launch(self, **parameters):
+        """Starts the node, in place of any earlier one."""
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+        remaps = [
+            f"__ns:={self.namespace}",
+            *(f"/{topic}:={topic}" for topic in ("tf", "tf_static", "diagnostics", "clock")),
+        ]
+        settings = [f"{name}:={value}" for name, value in {"threads": 1, **parameters}.items()]
+        arguments = [
+            word for flag, values in (("-r", remaps), ("-p", settings)) for value in values for word in (flag, value)
+        ]
+        with self.log.open("w") as log:
+            self.process = subprocess.Popen(
+                [PROGRAMS / "tomatobot", "node", "--ros-args", *arguments], stdout=log, stderr=log
+            )
+        self.health = {}
+
+    def start(self, **parameters):
+        """Starts the node with a workspace, and waits until it is on the network."""
+        self.launch(**{**EVERYWHERE, **parameters})
+        wait_for(lambda: self.health and self._colour.get_subscription_count() and self.tf.get_subscription_count())
+
+    def call(self, client, request):
+        assert client.wait_for_service(30)
+        # A first reply can be lost while discovery settles, and all our requests bear repeating.
+        for _ in range(10):
+            reply, end = client.call_async(request), time.monotonic() + 3
+            wait_for(lambda reply=reply, end=end: reply.done() or time.monotonic() > end)
+            if reply.done():
+                return reply.result()
+        raise TimeoutError(client.srv_name)
+
+    def enable(self, enabled=True):
+        return self.call(self._enable, SetBool.Request(data=enabled))
+
+    def wait_frames(self, count):
+        """Waits until the node has worked through this many more frames."""
+        goal = self.frames + count
+        wait_for(lambda: self.frames >= goal)
+
+    def wait_health(self, part, level, words):
+        wait_for(lambda: part in self.health and self.health[part][0] == level and words in self.health[part][1])
+
+    def now(self):
+        return time.time() + (self.clock_offset or 0)
+
+    def publish_pose(self, pose, seconds):
+        self.tf.publish(TFMessage(transforms=[transform("odom", "optical", pose, seconds)]))
+
+    def publish(self, shot, seconds):
+        if shot.pose:
+            self.publish_pose(shot.pose, seconds)
+        messages = (shot.colour_info, shot.depth_info, shot.depth, shot.colour)
+        for publisher, message, is_depth in zip((*self._infos, self._depth, self._colour), messages, (0, 1, 1, 0)):
+            if message:
+                message.header.stamp = stamp(seconds - shot.age - is_depth * shot.skew)
+                message.header.frame_id = shot.depth_frame if is_depth else "optical"
+                publisher.publish(message)
+
+    def _film(self):
+        while self._alive:
+            now = self.now()
+            if self.clock_offset is not None:
+                self._clock.publish(Clock(clock=stamp(now)))
+            if shot := self.shot:
+                self.publish(shot, now)
+            time.sleep(1 / self.rate - time.monotonic() % (1 / self.rate))
+
+    def _spin(self):
+        while self._alive:
+            self._executor.spin_once(0.05)
+
+    def _on_targets(self, message):
+        self.latencies.append(self.now() - Time.from_msg(message.header.stamp).nanoseconds / 1e9)
+        self.targets = message.detections
+        self.frames += 1
+
+    def _on_diagnostics(self, message):
+        for status in message.status:
+            self.health[status.name.split(": ")[-1]] = (("ok", "warn", "error")[status.level[0]], status.message)

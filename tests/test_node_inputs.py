@@ -1,0 +1,172 @@
+"""The running node against cameras good and bad."""
+
+import json
+import os
+import random
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from peers import K, demo_pixels, demo_shot, image_message, transform, wait_for
+from programs import nearest_fruit, truth
+from rcl_interfaces.srv import GetParameters, SetParameters
+from rclpy.parameter import Parameter
+from sensor_msgs.msg import CameraInfo, Image
+from tf2_msgs.msg import TFMessage
+from vision_msgs.msg import Detection2DArray
+from visualization_msgs.msg import MarkerArray
+
+
+def assert_targets_are_true(robot):
+    robot.wait_frames(10)
+    fruit, errors = truth(), []
+    for target in robot.targets:
+        centre, best = target.bbox.center.position, target.results[0]
+        index, error = nearest_fruit([centre.x, centre.y, centre.z], fruit)
+        assert fruit[index]["class"] == best.hypothesis.class_id and best.pose.covariance[14] > 0
+        errors.append(error)
+    assert len(errors) >= 10 and np.median(errors) < 0.003, errors
+
+
+def bad_shots():
+    """Each with the words that the diagnostics must say of it."""
+    good, (colour, depth, _) = demo_shot(), demo_pixels(0)
+    cut = image_message(colour, "rgb8")
+    cut.data = cut.data[:1000]
+    return [
+        (replace(good, colour_info=None), "color/camera_info"),
+        (replace(good, depth=None), "depth/image_raw"),
+        (replace(good, pose=None), "no transform from optical to odom"),
+        (replace(good, colour_info=CameraInfo(width=640, height=480)), "K is all zero"),
+        (replace(good, age=5), "behind the node's clock"),
+        (replace(good, skew=0.033), "skew"),
+        (replace(good, colour=cut), "cut short"),
+        (replace(good, colour=image_message(colour, "yuv444")), "yuv444"),
+        (replace(good, colour=image_message(colour[:240], "rgb8")), "640x240"),
+        (replace(good, depth_frame="elsewhere"), "no transform from elsewhere"),
+        (replace(good, colour=image_message(colour * 0, "rgb8")), "blank"),
+        (replace(good, depth=image_message(depth * 0, "16UC1")), "no measurement"),
+    ]
+
+
+def test_every_topic_shows_what_the_node_sees(robot):
+    heard = {}
+    for kind, name in ((Detection2DArray, "detections"), (MarkerArray, "markers"), (Image, "debug_image")):
+        robot.node.create_subscription(
+            kind, f"tomatobot/{name}", lambda message, name=name: heard.update({name: message}), 1
+        )
+    robot.shot = demo_shot()
+    robot.start()
+    assert_targets_are_true(robot)
+    ids = [target.id for target in robot.targets]
+    robot.wait_frames(5)
+    wait_for(lambda: len(heard) == 3 and len(heard["markers"].markers) == len(ids) + 1)
+    assert ids == [target.id for target in robot.targets]
+    assert heard["detections"].header.frame_id == "optical" and len(heard["detections"].detections) >= len(ids)
+    changed = np.frombuffer(heard["debug_image"].data, np.uint8) != np.frombuffer(robot.shot.colour.data, np.uint8)
+    assert 0.01 < changed.mean() < 0.3
+    robot.wait_health("camera", "ok", "seeing")
+    assert "running organs on" in robot.log.read_text()
+
+
+def test_bad_input_gives_no_goal_is_named_and_never_stops_the_node(robot):
+    robot.start()
+    robot.enable()
+    robot.wait_health("camera", "error", "color/image_raw or depth/image_raw")
+    for robot.shot, words in bad_shots():
+        robot.wait_health("camera", "error", words)
+    assert not robot.arm.goals
+    robot.shot = demo_shot()
+    robot.wait_health("camera", "ok", "seeing")
+    wait_for(lambda: robot.arm.goals)
+
+
+def test_other_encodings_and_unaligned_depth_give_the_same_targets(robot):
+    colour, depth, _ = demo_pixels(0)
+    bgra = np.dstack([colour[..., ::-1], colour[..., 0]])
+    # A camera of half the resolution, mounted upside down, whose transform was published once before the node started.
+    metres = image_message((depth[::2, ::2][::-1, ::-1] / 1000).astype(">f4"), "32FC1")
+    metres.is_bigendian = 1
+    info = CameraInfo(width=320, height=240, k=[300.0, 0.0, 319 - K[2] / 2, 0.0, 300.0, 239 - K[5] / 2, 0.0, 0.0, 1.0])
+    robot.tf_static.publish(TFMessage(transforms=[transform("optical", "depth", [0, 0, 0, 0, 0, 1, 0])]))
+    robot.shot = replace(
+        demo_shot(), colour=image_message(bgra, "bgra8"), depth=metres, depth_info=info, depth_frame="depth"
+    )
+    robot.start()
+    assert_targets_are_true(robot)
+
+
+def test_a_frame_with_two_parents_gives_no_goal(robot):
+    robot.tf_static.publish(TFMessage(transforms=[transform("wrist", "optical", [0, 0, 0, 0, 0, 0, 1])]))
+    robot.shot = demo_shot()
+    robot.start()
+    robot.wait_health("camera", "error", "two parents")
+    robot.enable()
+    time.sleep(1)
+    assert "wrist" in robot.health["camera"][1] and "odom" in robot.health["camera"][1] and not robot.arm.goals
+
+
+def test_a_detector_slower_than_the_camera_skips_to_the_newest_frame(robot):
+    robot.shot, robot.rate = demo_shot(), 30
+    robot.start(models=["organs"] * 12 + ["diseases"])
+    robot.wait_frames(5)
+    started = time.monotonic()
+    robot.wait_frames(25)
+    frame_time = (time.monotonic() - started) / 25
+    assert frame_time > 1 / 30 and np.median(robot.latencies[-10:]) < 2 * frame_time + 0.1
+
+
+@pytest.mark.campaign
+def test_memory_stays_flat_under_a_random_mix_of_good_and_bad_frames(robot, rounds):
+    def resident_megabytes():
+        status = Path(f"/proc/{robot.process.pid}/status").read_text()
+        return int(status.split("RssAnon:")[1].split()[0]) / 1024
+
+    good = [demo_shot(index) for index in range(10)]
+    shots, chance = [shot for shot, _ in bad_shots()] + good * 3, random.Random(1)
+    robot.start()
+    robot.enable()
+    sizes = []
+    for frames in (100, rounds(100, 20_000)):
+        for _ in range(frames):
+            robot.publish(chance.choice(shots), robot.now())
+            time.sleep(1 / 30)
+        sizes.append(resident_megabytes())
+    assert robot.process.poll() is None and sizes[1] < sizes[0] + 40, sizes
+    assert robot.arm.most_at_once == 1
+
+
+@pytest.mark.parametrize(
+    ("parameters", "named"), [({"pick.min_scor": 0.5}, "min_scor"), ({"models": ["absent.onnx"]}, "absent.onnx")]
+)
+def test_a_bad_parameter_stops_the_node_at_once_by_name(robot, parameters, named):
+    robot.launch(**parameters)
+    assert robot.process.wait(30) == 1
+    (line,) = robot.log.read_text().splitlines()
+    assert line.startswith("error: ") and named in line
+
+
+def test_parameters_can_be_read_and_a_change_is_refused_rather_than_ignored(robot):
+    robot.start()
+    reader = robot.node.create_client(GetParameters, "tomatobot/get_parameters")
+    assert robot.call(reader, GetParameters.Request(names=["min_views"])).values[0].integer_value == 3
+    writer = robot.node.create_client(SetParameters, "tomatobot/set_parameters")
+    change = SetParameters.Request(parameters=[Parameter("min_views", value=1).to_parameter_msg()])
+    assert not robot.call(writer, change).results[0].successful
+
+
+@pytest.mark.parametrize(
+    ("name", "upstream"),
+    [
+        ("tf2_msgs/msg/TFMessage", "e369d0f05a23ae52508854b66f6aa0437f3449d652e8cbf22d5abe85d020f087"),
+        ("vision_msgs/msg/Detection2DArray", "214274120007f4a683866481336b70310268cfa107aebe9d594a6acf75bda968"),
+        ("vision_msgs/msg/Detection3DArray", "793f5eab9595ac1c0da07873cc859db42eae51f0ee76056db8562515d830e018"),
+    ],
+)
+def test_stand_in_messages_have_upstreams_type_hash(name, upstream):
+    description = Path(os.environ["AMENT_PREFIX_PATH"].split(":")[0], "share", f"{name}.json")
+    assert {"type_name": name, "hash_string": f"RIHS01_{upstream}"} in json.loads(description.read_text())[
+        "type_hashes"
+    ]
