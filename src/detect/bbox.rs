@@ -60,10 +60,10 @@ impl BBox {
         width.max(0.0) * height.max(0.0)
     }
 
-    /// The part inside `bounds`, which has no area if they do not meet.
+    /// The part inside `bounds`, which lies flat on their edge if they do not meet.
     pub fn clipped_to(&self, bounds: &Self) -> Self {
-        let (x0, y0) = (self.x0.max(bounds.x0), self.y0.max(bounds.y0));
-        Self { x0, y0, x1: self.x1.min(bounds.x1), y1: self.y1.min(bounds.y1) }
+        let (x, y) = (|x: f32| x.max(bounds.x0).min(bounds.x1), |y: f32| y.max(bounds.y0).min(bounds.y1));
+        Self { x0: x(self.x0), y0: y(self.y0), x1: x(self.x1), y1: y(self.y1) }
     }
 
     /// The same box in an image resized by these factors.

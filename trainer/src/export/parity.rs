@@ -5,36 +5,44 @@ use image::RgbImage;
 use tch::{Kind, Tensor};
 use tomatobot::detect::{BBox, Candidates, Detector, Letterbox, anchors, faster_rcnn, yolo};
 
-use crate::network::{Forward, Network, Weights, moved_anchors, pixel_batch, proposals};
+use crate::network::{Forward, Network, Weights, contenders, moved_anchors, pixel_batch, proposals};
 
 const COMPARED: usize = 10;
-/// Nearly tied proposals may swap places in suppression, so a few boxes may differ.
-const MAY_DIFFER: usize = 2;
 const MAX_PIXELS_OFF: f32 = 0.1;
 const MAX_SCORE_OFF: f32 = 0.002;
 
+/// Nearly tied proposals may swap places in suppression. So each of the graph's best boxes must be one that
+/// the trainer computes, chosen or not, and most of the trainer's own choice must be in the graph's.
 pub fn check(network: &Network, weights: &Weights, exported: &mut Detector, photo: &RgbImage) -> Result<()> {
     let mut letterbox = Letterbox::default();
     letterbox.fill(photo, exported.info().preprocessing);
-    let expected = trainer_candidates(network, weights, letterbox.input())?;
+    let mut expected = trainer_candidates(network, weights, letterbox.input())?;
+    let bounds = BBox::of_image(letterbox.input().dimensions());
+    expected.boxes.iter_mut().for_each(|bbox| *bbox = bbox.clipped_to(&bounds));
     let found = exported.candidates(letterbox.input())?;
-    let (classes, bounds) = (network.shape.classes.len(), BBox::of_image(letterbox.input().dimensions()));
-    let near = |a: &[f32], b: &[f32], limit: f32| a.iter().zip(b).all(|(a, b)| (a - b).abs() <= limit);
-    let differs = |(bbox, scores): &(&BBox, &[f32])| {
-        let corners = <[f32; 4]>::from(bbox.clipped_to(&bounds));
-        let same = |(other, others): (&BBox, _)| {
-            near(&corners, &<[f32; 4]>::from(*other), MAX_PIXELS_OFF) && near(scores, others, MAX_SCORE_OFF)
-        };
-        !found.boxes.iter().zip(found.scores.chunks(classes)).any(same)
-    };
-    let different = expected.boxes.iter().zip(expected.scores.chunks(classes)).take(COMPARED).filter(differs).count();
+    let classes = network.shape.classes.len();
+    let (wrong, lost) = (unmatched(&found, &expected, classes), unmatched(&expected, &found, classes));
     ensure!(
-        different <= MAY_DIFFER,
-        "the ONNX graph disagrees with the trainer on {different} of the {COMPARED} best boxes"
+        wrong == 0 && lost < COMPARED / 2,
+        "the ONNX graph disagrees with the trainer: of the {COMPARED} best boxes, {wrong} are wrong and {lost} missing"
     );
     Ok(())
 }
 
+/// How many of the first boxes of `these` are not among `those`.
+fn unmatched(these: &Candidates, those: &Candidates, classes: usize) -> usize {
+    let near = |a: &[f32], b: &[f32], limit: f32| a.iter().zip(b).all(|(a, b)| (a - b).abs() <= limit);
+    let is_missing = |&(&bbox, scores): &(&BBox, &[f32])| {
+        let same = |(&other, others): (&BBox, _)| {
+            near(&<[f32; 4]>::from(bbox), &<[f32; 4]>::from(other), MAX_PIXELS_OFF)
+                && near(scores, others, MAX_SCORE_OFF)
+        };
+        !those.boxes.iter().zip(those.scores.chunks(classes)).any(same)
+    };
+    these.boxes.iter().zip(these.scores.chunks(classes)).take(COMPARED).filter(is_missing).count()
+}
+
+/// For Faster R-CNN, the chosen proposals and then all that competed.
 fn trainer_candidates(network: &Network, weights: &Weights, input: &RgbImage) -> Result<Candidates> {
     let (forward, classes) = (Forward::inference(network, weights), network.shape.classes.len());
     let maps = forward.maps(&pixel_batch([input]));
@@ -42,8 +50,8 @@ fn trainer_candidates(network: &Network, weights: &Weights, input: &RgbImage) ->
     let anchors = anchors::grid(&network.shape.anchors, input.dimensions());
     let Some(head) = &network.roi_head else { return Ok(yolo::decode(&values, &anchors, classes)) };
     let moved = moved_anchors(network, &anchors, &values);
-    let best = proposals(network, &moved, &values, &BBox::of_image(input.dimensions()), head.proposals);
-    let (boxes, objectness): (Vec<_>, Vec<_>) = best.into_iter().unzip();
+    let all = contenders(network, &moved, &values, &BBox::of_image(input.dimensions()));
+    let (boxes, objectness): (Vec<_>, Vec<_>) = proposals(&all, head.proposals).into_iter().chain(all).unzip();
     let corners: Vec<_> = boxes.iter().flat_map(|&bbox| <[f32; 4]>::from(bbox)).collect();
     let [logits, deltas] = forward.head(head, &maps, &[boxes]);
     let columns = [

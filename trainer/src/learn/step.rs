@@ -8,7 +8,7 @@ use tomatobot::detect::{BBox, anchors};
 
 use super::{loss, targets};
 use crate::data::Sampler;
-use crate::network::{Forward, Network, Weights, is_statistic, moved_anchors, pixel_batch, proposals};
+use crate::network::{Forward, Network, Weights, contenders, is_statistic, moved_anchors, pixel_batch, proposals};
 use crate::recipe::Recipe;
 
 const STEPS_PER_SIDE: u64 = 10;
@@ -77,13 +77,8 @@ impl<'a> Stepper<'a> {
         let mut loss = loss::anchor_loss(network, &outputs, &anchors, &moved, &samples);
         if let Some(head) = &network.roi_head {
             let propose = |image: usize| {
-                let best = proposals(
-                    network,
-                    &moved[image],
-                    values[image],
-                    &BBox::of_image((side, side)),
-                    training.rois_per_crop,
-                );
+                let all = contenders(network, &moved[image], values[image], &BBox::of_image((side, side)));
+                let best = proposals(&all, training.rois_per_crop);
                 targets::training_proposals(&best, &samples[image], training.rois_per_crop, &mut rng)
             };
             let boxes: Vec<_> = (0..samples.len()).map(propose).collect();

@@ -14,7 +14,7 @@ pub use backbone::{BACKBONE_PREFIX, Backbone};
 pub use forward::{Forward, pixel_batch};
 pub use graph::{Activation, Conv, Dense, Graph, Layer, LayerId, Learning, Pool, Pooling};
 pub use neck::Neck;
-pub use proposals::{PROPOSAL_CANDIDATES, PROPOSAL_IOU, moved_anchors, proposals};
+pub use proposals::{PROPOSAL_CANDIDATES, PROPOSAL_IOU, contenders, moved_anchors, proposals};
 pub use shape::Shape;
 pub use weights::{Weights, is_statistic};
 

@@ -20,14 +20,18 @@ pub fn moved_anchors(network: &Network, anchors: &[Anchor], values: &[f32]) -> V
     anchors.iter().zip(values.chunks(network.anchor_values)).map(moved).collect()
 }
 
-/// The best `count` of the moved anchors, cut to `bounds`, with their objectness.
-pub fn proposals(network: &Network, moved: &[BBox], values: &[f32], bounds: &BBox, count: usize) -> Vec<(BBox, f32)> {
+/// The moved anchors that compete to become proposals, cut to `bounds`, with their objectness.
+pub fn contenders(network: &Network, moved: &[BBox], values: &[f32], bounds: &BBox) -> Vec<(BBox, f32)> {
     let logits = values.chunks(network.anchor_values).map(|row| row[4..].iter().copied().fold(f32::MIN, f32::max));
     let mut ranked: Vec<_> = moved.iter().zip(logits).collect();
     ranked.sort_unstable_by(|a, b| b.1.total_cmp(&a.1));
     let best = ranked.iter().take(PROPOSAL_CANDIDATES);
-    let (boxes, scores): (Vec<_>, Vec<_>) =
-        best.map(|&(bbox, logit)| (bbox.clipped_to(bounds), yolo::sigmoid(logit))).unzip();
+    best.map(|&(bbox, logit)| (bbox.clipped_to(bounds), yolo::sigmoid(logit))).collect()
+}
+
+/// The best `count` that do not overlap a better one.
+pub fn proposals(contenders: &[(BBox, f32)], count: usize) -> Vec<(BBox, f32)> {
+    let (boxes, scores): (Vec<_>, Vec<_>) = contenders.iter().copied().unzip();
     let kept = Suppression::Hard { iou: PROPOSAL_IOU }.apply(&boxes, &scores, 0.0);
-    kept.take(count).map(|(index, score)| (boxes[index], score)).collect()
+    kept.take(count).map(|(index, _)| contenders[index]).collect()
 }
