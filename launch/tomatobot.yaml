@@ -5,9 +5,13 @@
     device: auto
     threads: 0
     world_frame: odom
-    sync_tolerance: 0.015
+    sync_tolerance: 0.017
     max_frame_age: 1.0
     min_views: 3
+    camera:
+      source: topics
+      size: [640, 480]
+      rate: 30
     fruit_classes: [green, turning, red]
     pick:
       classes: [red]

@@ -60,3 +60,14 @@ def wheels(name: str, *arguments: str) -> Path:
         arguments,
         lambda folder: pip_install(python_with_pip(), "--only-binary=:all:", "--target", folder, *arguments),
     )
+
+
+def conda(name: str, *specs: str) -> Path:
+    """Installs conda-forge packages into a component of their own."""
+
+    def create(folder: Path) -> None:
+        rattler = wheels(f"rattler-{sys.implementation.cache_tag}", "py-rattler==0.30.*")
+        environment = {**os.environ, "PYTHONPATH": str(rattler)}
+        call(sys.executable, CHECKOUT / "setup/conda.py", folder, *specs, env=environment)
+
+    return component(name, specs, create)

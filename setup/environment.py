@@ -16,6 +16,7 @@ COMPONENTS: dict[str, Callable[[], Environment]] = {
     "onnxruntime": native.onnxruntime,
     "libtorch": native.libtorch,
     "libtorch-cuda": native.libtorch_cuda,
+    "librealsense": native.librealsense,
     "ros": ros.jazzy,
     "test-tools": ros.test_tools,
 }

@@ -1,10 +1,10 @@
-"""Components that come as plain wheels."""
+"""Native libraries, from wheels and conda-forge."""
 
 import os
 import platform
 from pathlib import Path
 
-from cache import CACHE, Environment, wheels
+from cache import CACHE, Environment, conda, wheels
 
 ONNXRUNTIME = "1.30.0"
 # Only the shared libraries of these wheels are used, so the machine's own Python version does not matter.
@@ -61,4 +61,15 @@ def libtorch_cuda() -> Environment:
     return {
         "LD_LIBRARY_PATH": sorted(folder.glob("nvidia/*/lib")),
         "TOMATOBOT_PRELOAD": CACHE / "torch/torch/lib/libtorch_cuda.so",
+    }
+
+
+def librealsense() -> Environment:
+    """The release that realsense-sys binds. Its pkg-config file names a library folder that does not exist."""
+    folder = conda("librealsense", "librealsense ==2.56.5 *cpu*", "pkg-config")
+    return {
+        "PKG_CONFIG": folder / "bin/pkg-config",
+        "PKG_CONFIG_PATH": [folder / "lib/pkgconfig"],
+        "LIBRARY_PATH": [folder / "lib"],
+        "LD_LIBRARY_PATH": [folder / "lib"],
     }

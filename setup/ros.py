@@ -8,10 +8,9 @@ import os
 import re
 import shlex
 import subprocess
-import sys
 from pathlib import Path
 
-from cache import CACHE, CHECKOUT, Environment, call, component, pip_install, wheels
+from cache import CACHE, CHECKOUT, Environment, call, component, conda, pip_install
 
 CONDA_SPECS = ("python 3.11.*", "libclang 18.*", "clang-18")
 TEST_PACKAGES = (
@@ -21,6 +20,8 @@ TEST_PACKAGES = (
     "pillow==13.0.0",
     "pycocotools==2.0.11",
     "onnx==1.24.0",
+    "pyrealsense2==2.56.5.9235",
+    "rosbags==0.11.11",
 )
 SITE_PACKAGES = "lib/python3.11/site-packages"
 INTERFACE_PACKAGES = [
@@ -31,17 +32,6 @@ BOUND_PACKAGES = (
     "std_msgs;std_srvs;geometry_msgs;sensor_msgs;visualization_msgs;diagnostic_msgs;rosgraph_msgs;service_msgs;"
     "tf2_msgs;vision_msgs;tomatobot_msgs"
 )
-
-
-def create_tools(folder: Path) -> None:
-    rattler = wheels(f"rattler-{sys.implementation.cache_tag}", "py-rattler==0.30.*")
-    call(
-        sys.executable,
-        CHECKOUT / "setup/conda.py",
-        folder,
-        *CONDA_SPECS,
-        env={**os.environ, "PYTHONPATH": str(rattler)},
-    )
 
 
 def install_wheels(tools: Path, requirements: Path, prefix: Path) -> None:
@@ -92,7 +82,7 @@ def build_interfaces(prefix: Path, overlay: Path) -> None:
 
 def jazzy() -> Environment:
     requirements = CHECKOUT / "setup/ros-requirements.txt"
-    tools = component("ros-tools", CONDA_SPECS, create_tools)
+    tools = conda("ros-tools", *CONDA_SPECS)
     version = (CONDA_SPECS, requirements.read_text())
     prefix = component("ros", version, lambda folder: install_wheels(tools, requirements, folder))
     # r2r regenerates its bindings when the prefix path changes, so the interfaces' content names the folder.

@@ -1,5 +1,6 @@
 //! The node's parameters, which `replay --config` reads from the same YAML file. docs/ros.md explains each.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::time::Duration;
@@ -9,6 +10,7 @@ use nalgebra::Point3;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
+use crate::camera::{CameraConfig, Source};
 use crate::detect::{Device, RuntimeOptions};
 
 /// Everything that can be set. Times are seconds in files, and lengths metres.
@@ -23,8 +25,10 @@ pub struct Config {
     pub threads: usize,
     /// The frame that targets are tracked and goals given in.
     pub world_frame: String,
-    /// The colour camera's optical frame, if the images are stamped with another.
-    pub optical_frame: Option<String>,
+    /// The camera, if there is only one.
+    pub camera: CameraConfig,
+    /// Several cameras, by name.
+    pub cameras: BTreeMap<String, CameraConfig>,
     /// How far apart colour and depth stamps may be.
     #[serde(with = "seconds")]
     pub sync_tolerance: Duration,
@@ -93,8 +97,9 @@ impl Default for Config {
             device: Device::Auto,
             threads: 0,
             world_frame: "odom".into(),
-            optical_frame: None,
-            sync_tolerance: Duration::from_millis(15),
+            camera: CameraConfig::default(),
+            cameras: BTreeMap::new(),
+            sync_tolerance: Duration::from_millis(17),
             max_frame_age: Duration::from_secs(1),
             min_views: 3,
             fruit_classes: ["green", "turning", "red"].map(String::from).into(),
@@ -166,6 +171,17 @@ impl Config {
         flatten(String::new(), tree).into_iter().filter(|(_, value)| !value.is_null()).collect()
     }
 
+    /// Each camera with its name, which is empty for an only one.
+    pub fn all_cameras(&self) -> Vec<(&str, &CameraConfig)> {
+        let named: Vec<_> = self.cameras.iter().map(|(name, camera)| (&**name, camera)).collect();
+        if named.is_empty() { vec![("", &self.camera)] } else { named }
+    }
+
+    /// The frame that the workspace is fixed in, if it has one of its own.
+    pub fn workspace_frame(&self) -> Option<String> {
+        self.workspace.as_ref().and_then(|workspace| workspace.frame.clone())
+    }
+
     /// How to run the models.
     pub fn runtime(&self) -> RuntimeOptions {
         RuntimeOptions { device: self.device, threads: NonZeroUsize::new(self.threads) }
@@ -190,6 +206,18 @@ impl Config {
         }
         ensure!(!self.models.is_empty(), "parameter models is empty");
         ensure!(!self.world_frame.is_empty(), "parameter world_frame is empty");
+        ensure!(
+            self.cameras.is_empty() || self.camera == CameraConfig::default(),
+            "parameter camera has no effect beside cameras"
+        );
+        for (name, camera) in self.all_cameras() {
+            let group = if name.is_empty() { "camera".into() } else { format!("cameras.{name}") };
+            let is_for_a_device = camera.serial.is_some() || camera.file.is_some();
+            ensure!(
+                camera.source == Source::Realsense || !is_for_a_device,
+                "parameter {group}.source must be realsense for a serial or a file"
+            );
+        }
         for class in &pick.classes {
             ensure!(
                 self.fruit_classes.contains(class),
@@ -255,6 +283,8 @@ mod tests {
             ("workspace: {min: [0, 0, 1], max: [1, 1, 0]}", "workspace.min"),
             ("workspace: {min: [0, 0, .nan], max: [1, 1, 1]}", "workspace.min"),
             ("pick: {classes: [flower]}", "flower"),
+            ("cameras: {left: {serial: 12345}}", "cameras.left.source"),
+            ("camera.rate: 15\ncameras.left.source: topics", "no effect"),
             ("min_views: 3\nmin_views: 1", "duplicate"),
             ("other: {ros__parameters: {min_views: 1}}", "no parameters for"),
         ] {

@@ -3,6 +3,8 @@
 //! A frame goes one way: [`camera`], [`detect`] and [`locate`] (together, [`perception`]), [`track`] and [`plan`]
 //! (together, [`pipeline`]), then [`dispatch`]. These stages are synchronous, know nothing of ROS, and take time as an argument.
 
+pub mod background;
+pub mod calibrate;
 pub mod camera;
 pub mod config;
 pub mod detect;
@@ -12,6 +14,7 @@ pub mod perception;
 pub mod photo;
 pub mod pipeline;
 pub mod plan;
+pub mod recording;
 pub mod report;
 #[cfg(feature = "ros")]
 pub mod ros;

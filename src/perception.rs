@@ -26,11 +26,7 @@ pub fn observe(frame: &RgbdFrame, detections: Vec<Detection>, fruit_classes: &[S
             "flower" => Form::Flower,
             _ => Form::Leaf,
         };
-        Observation {
-            form,
-            location: locate(frame, &detection.bbox, form, matches!(class, "red" | "turning")),
-            detection,
-        }
+        Observation { form, location: locate(frame, &detection.bbox, form), detection }
     };
     detections.into_iter().map(observation).collect()
 }

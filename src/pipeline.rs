@@ -1,5 +1,6 @@
 //! Observations in, goals out: what the node and `replay` both drive.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use nalgebra::{Isometry3, Point3};
@@ -10,37 +11,86 @@ use crate::perception::Observation;
 use crate::plan::{self, PickGoal, Skip};
 use crate::track::{Target, Tracker};
 
+/// A target is within this many metres of its last view, and of any twin.
+const SURROUNDINGS: f64 = 0.25;
+
 /// Tracks organs, and plans a pick for each ripe fruit.
 pub struct Pipeline {
     config: Config,
     tracker: Tracker,
-    /// The stamp of the newest frame, and the camera's place in it.
-    newest: Option<(Duration, Point3<f64>)>,
+    /// Each camera's newest frame.
+    newest: BTreeMap<usize, Glimpse>,
     to_workspace: Isometry3<f64>,
+}
+
+/// What is kept of a frame.
+struct Glimpse {
+    stamp: Duration,
+    camera: Point3<f64>,
+    /// The confirmed targets that it showed, and where.
+    seen: Vec<(u64, Point3<f64>)>,
 }
 
 impl Pipeline {
     /// A pipeline that has seen nothing.
     pub fn new(config: Config) -> Self {
-        Self { tracker: Tracker::new(config.min_views), config, newest: None, to_workspace: Isometry3::identity() }
+        Self {
+            tracker: Tracker::new(config.min_views),
+            config,
+            newest: BTreeMap::new(),
+            to_workspace: Isometry3::identity(),
+        }
     }
 
     /// Forgets every target, as when time has jumped back.
     pub fn restart(&mut self) {
         self.tracker.restart();
-        self.newest = None;
+        self.newest.clear();
     }
 
-    /// Takes in a frame newer than the last. `to_workspace` goes from the world frame to the workspace's, at its stamp.
-    pub fn add(&mut self, frame: &RgbdFrame, observations: &[Observation], to_workspace: Isometry3<f64>) {
-        self.tracker.update(frame, observations);
-        (self.newest, self.to_workspace) =
-            (Some((frame.stamp(), frame.pose().translation.vector.into())), to_workspace);
+    /// Takes in a frame of the camera with this number, and gives each observation's target if that is confirmed.
+    /// `to_workspace` goes from the world frame to the workspace's, at its stamp.
+    pub fn add(
+        &mut self,
+        camera: usize,
+        frame: &RgbdFrame,
+        observations: &[Observation],
+        to_workspace: Isometry3<f64>,
+    ) -> Vec<Option<u64>> {
+        if self.newest.get(&camera).is_some_and(|last| frame.stamp() < last.stamp) {
+            self.restart();
+        }
+        let ids = self.tracker.update(frame, observations);
+        let place =
+            |(id, seen): (&Option<u64>, &Observation)| Some(((*id)?, frame.pose() * seen.location.ok()?.position));
+        let seen = ids.iter().zip(observations).filter_map(place).collect();
+        self.newest
+            .insert(camera, Glimpse { stamp: frame.stamp(), camera: frame.pose().translation.vector.into(), seen });
+        if self.newest.values().all(|other| other.stamp <= frame.stamp()) {
+            self.to_workspace = to_workspace;
+        }
+        ids
     }
 
-    /// The confirmed targets.
-    pub fn targets(&self) -> impl Iterator<Item = &Target> {
-        self.tracker.targets()
+    /// All that has been seen.
+    pub fn tracker(&self) -> &Tracker {
+        &self.tracker
+    }
+
+    /// The confirmed targets within `range` metres of any camera, by id.
+    pub fn nearby(&self, range: f64) -> Vec<&Target> {
+        let near = self.newest.values().flat_map(|glimpse| self.tracker.near(glimpse.camera, range));
+        near.map(|target| (target.id, target)).collect::<BTreeMap<_, _>>().into_values().collect()
+    }
+
+    /// The confirmed targets that each camera's newest frame showed, with its stamp and their distance from it.
+    pub fn in_sight(&self) -> impl Iterator<Item = (&Target, Duration, f64)> {
+        self.newest.values().flat_map(move |glimpse| {
+            glimpse.seen.iter().filter_map(move |&(id, place)| {
+                let target = self.tracker.near(place, SURROUNDINGS).find(|target| target.id == id)?;
+                Some((target, glimpse.stamp, (place - glimpse.camera).norm()))
+            })
+        })
     }
 
     /// Whether a target is fit to be picked.
@@ -48,17 +98,17 @@ impl Pipeline {
         plan::judge(target, &self.config.pick, self.config.workspace.as_ref(), &self.to_workspace)?;
         // Two tracks that have drifted onto one fruit share its one goal.
         let twin = |other: &Target| other.attempted && other.location.coincides_with(&target.location);
-        if self.targets().any(twin) { Err(Skip::Attempted) } else { Ok(()) }
+        if self.tracker.near(target.location.position, SURROUNDINGS).any(twin) { Err(Skip::Attempted) } else { Ok(()) }
     }
 
-    /// The goal for the nearest ripe fruit of the newest frame, if that frame is still fresh at `now`.
+    /// The goal for the nearest ripe fruit of the newest frames that are still fresh at `now`.
     /// The caller must send it: that fruit gets no other.
     pub fn take_goal(&mut self, now: Duration) -> Option<PickGoal> {
-        let (stamp, camera) = self.newest.filter(|(stamp, _)| stamp.abs_diff(now) <= self.config.max_frame_age)?;
-        let ready = self.targets().filter(|target| target.last_seen == stamp && self.judge(target).is_ok());
-        let distance = |target: &Target| (target.location.position - camera).norm();
-        let goal = PickGoal::new(ready.min_by(|a, b| distance(a).total_cmp(&distance(b)))?, &self.config.world_frame);
-        self.tracker.mark_attempted(goal.target);
+        let fresh = self.in_sight().filter(|(_, stamp, _)| stamp.abs_diff(now) <= self.config.max_frame_age);
+        let (nearest, ..) =
+            fresh.filter(|(target, ..)| self.judge(target).is_ok()).min_by(|a, b| a.2.total_cmp(&b.2))?;
+        let goal = PickGoal::new(nearest, &self.config.world_frame);
+        self.tracker.mark_attempted(goal.target, &goal.position.into());
         Some(goal)
     }
 }

@@ -8,19 +8,17 @@ import threading
 import time
 from dataclasses import dataclass, field
 
-import numpy as np
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import TransformStamped
-from PIL import Image as Picture
-from programs import DEMO, PROGRAMS
+from programs import PROGRAMS, demo_pixels
 from rclpy.action import ActionServer, CancelResponse, GoalResponse
 from rclpy.executors import SingleThreadedExecutor
 from rclpy.qos import DurabilityPolicy, QoSProfile, qos_profile_sensor_data
 from rclpy.task import Future
 from rclpy.time import Time
 from rosgraph_msgs.msg import Clock
-from sensor_msgs.msg import CameraInfo, Image
+from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Empty
 from std_srvs.srv import SetBool
 from tf2_msgs.msg import TFMessage
@@ -72,15 +70,34 @@ class Shot:
     skew: float = 0
 
 
-def demo_pixels(index):
-    line = (DEMO / "poses.txt").read_text().splitlines()[1 + index].split()
-    colour, depth = (np.array(Picture.open(DEMO / name.format(line[0]))) for name in ("color/{}.jpg", "depth/{}.png"))
-    return colour, depth.astype("<u2"), [float(value) for value in line[1:]]
-
-
 def demo_shot(index=0):
     colour, depth, pose = demo_pixels(index)
     return Shot(image_message(colour, "rgb8"), image_message(depth, "16UC1"), pose)
+
+
+class Camera:
+    """Colour is best-effort and depth reliable, as the node must hear both kinds."""
+
+    def __init__(self, node, name="", compressed=False):
+        self.name, kind = name and f"{name}/", CompressedImage if compressed else Image
+        colour, depth = (f"{self.name}{stream}/" for stream in ("color", "depth"))
+        self._publishers = [
+            node.create_publisher(CameraInfo, f"{colour}camera_info", 5),
+            node.create_publisher(CameraInfo, f"{depth}camera_info", 5),
+            node.create_publisher(kind, f"{depth}image_raw{compressed * '/compressedDepth'}", 5),
+            node.create_publisher(kind, f"{colour}image_raw{compressed * '/compressed'}", qos_profile_sensor_data),
+        ]
+
+    def is_heard(self):
+        return all(publisher.get_subscription_count() for publisher in self._publishers)
+
+    def publish(self, shot, seconds):
+        messages = (shot.colour_info, shot.depth_info, shot.depth, shot.colour)
+        for publisher, message, is_depth in zip(self._publishers, messages, (0, 1, 1, 0)):
+            if message:
+                message.header.stamp = stamp(seconds - shot.age - is_depth * shot.skew)
+                message.header.frame_id = self.name + (shot.depth_frame if is_depth else "optical")
+                publisher.publish(message)
 
 
 class Arm:
@@ -129,7 +146,10 @@ class Arm:
 
 
 class Robot:
-    """Publishes `shot` at `rate` for as long as it is set. Each robot has a namespace of its own, tf and clock included."""
+    """Publishes `shot` at `rate` for as long as it is set, and each camera and shot in `others`.
+
+    Each robot has a namespace of its own, tf and clock included.
+    """
 
     def __init__(self, log):
         assert os.environ.get("TOMATOBOT_ISOLATED"), "run this through tests/isolated.py"
@@ -140,10 +160,7 @@ class Robot:
         self._context.init()
         self.node = node = rclpy.create_node("peers", namespace=self.namespace, context=self._context)
         self.arm = Arm(node)
-        # Colour is best-effort and depth reliable, as the node must hear both kinds.
-        self._colour = node.create_publisher(Image, "color/image_raw", qos_profile_sensor_data)
-        self._depth = node.create_publisher(Image, "depth/image_raw", 5)
-        self._infos = [node.create_publisher(CameraInfo, f"{name}/camera_info", 5) for name in ("color", "depth")]
+        self.camera, self.others = Camera(node), []
         self.tf = node.create_publisher(TFMessage, "tf", 100)
         self.tf_static = node.create_publisher(
             TFMessage, "tf_static", QoSProfile(depth=10, durability=DurabilityPolicy.TRANSIENT_LOCAL)
@@ -166,37 +183,40 @@ class Robot:
     def __exit__(self, *_):
         if self.process:
             self.process.kill()
-            self.process.wait()
-            print(self.log.read_text()[-3000:])
+            print(self.log.read_text()[-3000:], "exit status", self.process.wait())
         self._alive = False
         for thread in self._threads:
             thread.join()
         self.node.destroy_node()
         self._context.shutdown()
 
+    def ros_arguments(self, **parameters):
+        topics = (f"/{topic}:={topic}" for topic in ("tf", "tf_static", "diagnostics", "clock"))
+        remaps = [word for remap in (f"__ns:={self.namespace}", *topics) for word in ("-r", remap)]
+        return [
+            "--ros-args",
+            *remaps,
+            *(word for name, value in parameters.items() for word in ("-p", f"{name}:={value}")),
+        ]
+
     def launch(self, **parameters):
         """Starts the node, in place of any earlier one."""
         if self.process:
             self.process.kill()
             self.process.wait()
-        remaps = [
-            f"__ns:={self.namespace}",
-            *(f"/{topic}:={topic}" for topic in ("tf", "tf_static", "diagnostics", "clock")),
-        ]
-        settings = [f"{name}:={value}" for name, value in {"threads": 1, **parameters}.items()]
-        arguments = [
-            word for flag, values in (("-r", remaps), ("-p", settings)) for value in values for word in (flag, value)
-        ]
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [PROGRAMS / "tomatobot", "node", "--ros-args", *arguments], stdout=log, stderr=log
+                [PROGRAMS / "tomatobot", "node", *self.ros_arguments(**{"threads": 1, **parameters})],
+                stdout=log,
+                stderr=log,
             )
         self.health = {}
 
     def start(self, **parameters):
         """Starts the node with a workspace, and waits until it is on the network."""
         self.launch(**{**EVERYWHERE, **parameters})
-        wait_for(lambda: self.health and self._colour.get_subscription_count() and self.tf.get_subscription_count())
+        has_device = parameters.get("camera.source") == "realsense"
+        wait_for(lambda: self.health and (has_device or self.camera.is_heard()) and self.tf.get_subscription_count())
 
     def call(self, client, request):
         assert client.wait_for_service(30)
@@ -222,18 +242,14 @@ class Robot:
     def now(self):
         return time.time() + (self.clock_offset or 0)
 
-    def publish_pose(self, pose, seconds):
-        self.tf.publish(TFMessage(transforms=[transform("odom", "optical", pose, seconds)]))
+    def publish_pose(self, pose, seconds, frame="optical"):
+        self.tf.publish(TFMessage(transforms=[transform("odom", frame, pose, seconds)]))
 
-    def publish(self, shot, seconds):
+    def publish(self, shot, seconds, camera=None):
+        camera = camera or self.camera
         if shot.pose:
-            self.publish_pose(shot.pose, seconds)
-        messages = (shot.colour_info, shot.depth_info, shot.depth, shot.colour)
-        for publisher, message, is_depth in zip((*self._infos, self._depth, self._colour), messages, (0, 1, 1, 0)):
-            if message:
-                message.header.stamp = stamp(seconds - shot.age - is_depth * shot.skew)
-                message.header.frame_id = shot.depth_frame if is_depth else "optical"
-                publisher.publish(message)
+            self.publish_pose(shot.pose, seconds, camera.name + "optical")
+        camera.publish(shot, seconds)
 
     def _film(self):
         while self._alive:
@@ -242,6 +258,8 @@ class Robot:
                 self._clock.publish(Clock(clock=stamp(now)))
             if shot := self.shot:
                 self.publish(shot, now)
+            for camera, shot in self.others:
+                self.publish(shot, now, camera)
             time.sleep(1 / self.rate - time.monotonic() % (1 / self.rate))
 
     def _spin(self):

@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 CHECKOUT = Path(__file__).parent.parent
 PROGRAMS = Path(os.environ.get("TOMATOBOT_PROGRAMS", CHECKOUT / "target/release"))
@@ -33,6 +34,12 @@ def assert_fails(done, *named):
     lines = [line for line in done.stderr.splitlines() if not line.startswith("running on")]
     assert done.returncode == 1 and len(lines) == 1 and lines[0].startswith("error: "), done.stderr
     assert all(str(name) in lines[0] for name in named), done.stderr
+
+
+def demo_pixels(index):
+    line = (DEMO / "poses.txt").read_text().splitlines()[1 + index].split()
+    colour, depth = (np.array(Image.open(DEMO / name.format(line[0]))) for name in ("color/{}.jpg", "depth/{}.png"))
+    return colour, depth.astype("<u2"), [float(value) for value in line[1:]]
 
 
 def truth(recording=DEMO):

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from peers import K, demo_pixels, demo_shot, image_message, transform, wait_for
-from programs import nearest_fruit, truth
+from peers import K, demo_shot, image_message, transform, wait_for
+from programs import demo_pixels, nearest_fruit, truth
 from rcl_interfaces.srv import GetParameters, SetParameters
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import CameraInfo, Image

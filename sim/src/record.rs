@@ -11,11 +11,11 @@ use image::codecs::png::{CompressionType, FilterType, PngEncoder};
 use nalgebra::{Isometry3, Vector3};
 use tomatobot::camera::Intrinsics;
 
-use crate::plant::Greenhouse;
+use crate::plant::{Greenhouse, Sizes};
 use crate::render::render;
 
 /// Close to a RealSense D435's colour camera.
-const CAMERA_INFO: &str = "image_width: 640
+pub const CAMERA_INFO: &str = "image_width: 640
 image_height: 480
 camera_name: rendered
 camera_matrix: {rows: 3, cols: 3, data: [600.0, 0.0, 319.5, 0.0, 600.0, 239.5, 0.0, 0.0, 1.0]}
@@ -24,7 +24,7 @@ distortion_coefficients: {rows: 1, cols: 5, data: [0.0, 0.0, 0.0, 0.0, 0.0]}
 ";
 const SECONDS_PER_FRAME: f64 = 0.2;
 const METRES_PER_FRAME: f64 = 0.04;
-const CAMERA_HEIGHT: f64 = 1.12;
+pub const CAMERA_HEIGHT: f64 = 1.12;
 
 #[derive(clap::Args)]
 pub struct Record {
@@ -50,7 +50,7 @@ impl Record {
             fs::create_dir_all(folder)?;
         }
         let (greenhouse, camera) = (
-            Greenhouse::grow(self.seed, f64::from(self.frames) * METRES_PER_FRAME),
+            Greenhouse::grow(self.seed, f64::from(self.frames) * METRES_PER_FRAME, Sizes::Round),
             Intrinsics::from_yaml(CAMERA_INFO)?,
         );
         let mut poses = String::from("# seconds tx ty tz qx qy qz qw\n");

@@ -9,7 +9,7 @@ use crate::shape::{Colour, Hit, Shape, mottle};
 /// Where a pixel's colour is sampled. Depth is taken at the first, its centre.
 const SUBPIXELS: [[f64; 2]; 5] = [[0.5, 0.5], [0.1, 0.3], [0.7, 0.1], [0.9, 0.7], [0.3, 0.9]];
 /// The depth of the greenhouse wall.
-const WALL: f64 = 3.0;
+pub const WALL: f64 = 3.0;
 const NEAREST: f64 = 0.05;
 
 pub type Millimetres = ImageBuffer<Luma<u16>, Vec<u16>>;
@@ -20,43 +20,59 @@ pub fn render(shapes: &[Shape], camera: &Intrinsics, pose: &Isometry3<f64>) -> (
     let (mut light, mut depth) = (vec![Colour::zeros(); (width * height) as usize], Millimetres::new(width, height));
     for [right, down] in SUBPIXELS.into_iter().rev() {
         let ray = |x: u32, y: u32| pose * camera.ray([f64::from(x) + right, f64::from(y) + down]);
-        let mut nearest: Vec<Option<Hit>> = light.iter().map(|_| None).collect();
-        for (shape, [columns, rows]) in shapes.iter().filter_map(|shape| Some((shape, footprint(shape, camera, pose)?)))
-        {
-            for (x, y) in rows.flat_map(|y| columns.clone().map(move |x| (x, y))) {
-                let known = &mut nearest[(y * width + x) as usize];
-                if let Some(hit) = shape
-                    .hit(&origin, &ray(x, y))
-                    .filter(|hit| known.as_ref().is_none_or(|known| hit.distance < known.distance))
-                {
-                    *known = Some(hit);
-                }
-            }
-        }
+        let nearest = trace(shapes, camera, pose, [right, down]);
         for (((x, y, millimetres), hit), sum) in depth.enumerate_pixels_mut().zip(&nearest).zip(&mut light) {
-            *sum += shade(hit.as_ref(), &origin, &ray(x, y)) / SUBPIXELS.len() as f64;
-            millimetres.0 = [(hit.as_ref().map_or(WALL, |hit| hit.distance) * 1e3).round() as u16];
+            let hit = hit.as_ref().map(|(_, hit)| hit);
+            *sum += shade(hit, &origin, &ray(x, y)) / SUBPIXELS.len() as f64;
+            millimetres.0 = [(hit.map_or(WALL, |hit| hit.distance) * 1e3).round() as u16];
         }
     }
-    let pixel = |x, y| Rgb(light[(y * width + x) as usize].map(|linear| (255.0 * linear.powf(1.0 / 2.2)) as u8).into());
-    (RgbImage::from_fn(width, height, pixel), depth)
+    (RgbImage::from_fn(width, height, |x, y| encode(light[(y * width + x) as usize])), depth)
 }
 
-/// The columns and rows that a shape can cover.
-fn footprint(shape: &Shape, camera: &Intrinsics, pose: &Isometry3<f64>) -> Option<[std::ops::Range<u32>; 2]> {
+pub fn encode(light: Colour) -> Rgb<u8> {
+    Rgb(light.map(|linear| (255.0 * linear.powf(1.0 / 2.2)) as u8).into())
+}
+
+/// The index of the shape that the same point of each pixel sees, and how.
+pub fn trace(
+    shapes: &[Shape],
+    camera: &Intrinsics,
+    pose: &Isometry3<f64>,
+    [right, down]: [f64; 2],
+) -> Vec<Option<(usize, Hit)>> {
+    let ((width, height), origin) = (camera.size(), Point3::from(pose.translation.vector));
+    let rays: Vec<_> = (0..width * height)
+        .map(|at| pose * camera.ray([f64::from(at % width) + right, f64::from(at / width) + down]))
+        .collect();
+    let (mut nearest, mut depths): (Vec<_>, Vec<_>) = rays.iter().map(|_| (None, f64::MAX)).unzip();
+    for (index, shape) in shapes.iter().enumerate() {
+        let Some(([columns, rows], front)) = footprint(shape, camera, pose) else { continue };
+        for at in rows.flat_map(|y| columns.clone().map(move |x| (y * width + x) as usize)) {
+            if front < depths[at]
+                && let Some(hit) = shape.hit(&origin, &rays[at]).filter(|hit| hit.distance < depths[at])
+            {
+                (depths[at], nearest[at]) = (hit.distance, Some((index, hit)));
+            }
+        }
+    }
+    nearest
+}
+
+/// The columns and rows that a shape can cover, and its least depth.
+fn footprint(shape: &Shape, camera: &Intrinsics, pose: &Isometry3<f64>) -> Option<([std::ops::Range<u32>; 2], f64)> {
     let (ends, reach) = shape.bounds();
     let ends = ends.map(|end| pose.inverse_transform_point(&end));
-    let margin = 1.3 * camera.focal() * reach / Some(ends[0].z.min(ends[1].z) - reach).filter(|&z| z > NEAREST)? + 1.0;
+    let front = Some(ends[0].z.min(ends[1].z) - reach).filter(|&z| z > NEAREST)?;
+    let margin = 1.3 * camera.focal() * reach / front + 1.0;
     let (a, b, size) = (camera.project(&ends[0])?, camera.project(&ends[1])?, <[u32; 2]>::from(camera.size()));
-    Some(
-        [0, 1].map(|axis| {
-            (a[axis].min(b[axis]) - margin) as u32..((a[axis].max(b[axis]) + margin) as u32).min(size[axis])
-        }),
-    )
+    let span =
+        |axis: usize| (a[axis].min(b[axis]) - margin) as u32..((a[axis].max(b[axis]) + margin) as u32).min(size[axis]);
+    Some(([span(0), span(1)], front))
 }
 
 /// Daylight through glass: a soft sun behind the camera, the sky above, and shade deeper in the canopy.
-fn shade(hit: Option<&Hit>, origin: &Point3<f64>, ray: &Vector3<f64>) -> Colour {
+pub fn shade(hit: Option<&Hit>, origin: &Point3<f64>, ray: &Vector3<f64>) -> Colour {
     let Some(hit) = hit else {
         return Colour::new(0.5, 0.56, 0.5) * (1.0 + 0.35 * mottle(&((origin + ray * WALL).coords * 9.0)));
     };

@@ -14,11 +14,14 @@ pub struct Hit {
     pub gloss: f64,
 }
 
+#[derive(Clone)]
 pub enum Shape {
     /// A ball flattened along its own z, which points to the calyx.
     Fruit {
         centre: Point3<f64>,
         radius: f64,
+        /// Its height over its width.
+        flattening: f64,
         turn: UnitQuaternion<f64>,
         skin: Colour,
         shoulder: Colour,
@@ -39,9 +42,6 @@ pub enum Shape {
     },
 }
 
-/// A fruit's height over its width.
-const FLATTENING: f64 = 0.92;
-
 impl Shape {
     /// Points whose surroundings, out to the given distance, hold the whole shape between them.
     pub fn bounds(&self) -> ([Point3<f64>; 2], f64) {
@@ -52,11 +52,19 @@ impl Shape {
         }
     }
 
+    pub fn shift(&mut self, step: Vector3<f64>) {
+        match self {
+            Self::Fruit { centre: point, .. } | Self::Blade { base: point, .. } => *point += step,
+            Self::Stalk { from, to, .. } => (*from, *to) = (*from + step, *to + step),
+        }
+    }
+
+    #[inline]
     pub fn hit(&self, origin: &Point3<f64>, ray: &Vector3<f64>) -> Option<Hit> {
         match *self {
-            Self::Fruit { centre, radius, turn, skin, shoulder } => {
+            Self::Fruit { centre, radius, flattening, turn, skin, shoulder } => {
                 let round =
-                    |v: Vector3<f64>| (turn.inverse() * v).component_div(&Vector3::new(1.0, 1.0, FLATTENING)) / radius;
+                    |v: Vector3<f64>| (turn.inverse() * v).component_div(&Vector3::new(1.0, 1.0, flattening)) / radius;
                 let (start, direction) = (round(origin - centre), round(*ray));
                 let distance = enter_unit_ball(&start, &direction)?;
                 let at = start + direction * distance;
@@ -71,22 +79,25 @@ impl Shape {
                 let across = |v: Vector3<f64>| (v - axis * v.dot(&axis)) / radius;
                 let distance = enter_unit_ball(&across(origin - from), &across(*ray))?;
                 let at = origin + ray * distance;
-                let hit = Hit {
+                let hit = || Hit {
                     distance,
                     normal: across(at - from),
                     colour: colour * (1.0 + 0.15 * mottle(&(at.coords * 400.0))),
                     gloss: 0.05,
                 };
-                (-0.5 * radius..(to - from).norm() + 0.5 * radius).contains(&(at - from).dot(&axis)).then_some(hit)
+                (-0.5 * radius..(to - from).norm() + 0.5 * radius).contains(&(at - from).dot(&axis)).then(hit)
             }
             Self::Blade { base, length, width, turn, colour } => {
                 let (start, direction) = (turn.inverse() * (origin - base), turn.inverse() * ray);
                 let distance = -start.z / direction.z;
                 let at = start + direction * distance;
                 let (along, side) = (at.x / length, 2.0 * at.y / width);
+                if !(distance > 0.0 && (0.0..1.0).contains(&along) && side.abs() < 1.0) {
+                    return None;
+                }
                 let sweep = 6.0 * along - 1.3 * side.abs();
                 let edge = (std::f64::consts::PI * along.powf(0.7)).sin() * (0.8 + 0.2 * sweep.rem_euclid(1.0));
-                if !(distance > 0.0 && (0.0..1.0).contains(&along) && side.abs() < edge) {
+                if side.abs() >= edge {
                     return None;
                 }
                 let vein = if side.abs() < 0.04 || sweep.rem_euclid(1.0) < 0.08 { 1.45 } else { 1.0 };

@@ -1,8 +1,9 @@
 //! Depth images, and their registration to another camera.
 
+use image::{ImageBuffer, Luma};
 use nalgebra::{Isometry3, Point3};
 
-use super::{FrameError, Intrinsics};
+use super::{FrameError, Intrinsics, RawImage};
 
 /// One depth pixel covers at most this many colour pixels each way; a point at the lens would cover them all.
 const MAX_SPLAT: f64 = 16.0;
@@ -30,9 +31,23 @@ impl DepthImage {
         Ok(Self { size, metres })
     }
 
-    /// The metres that a 16-bit value stands for (REP 118). Cameras write the largest for "too far".
-    pub fn from_millimetres(value: u16) -> f32 {
-        if value == u16::MAX { 0.0 } else { f32::from(value) * 1e-3 }
+    /// From an image of millimetres.
+    pub fn from_millimetres(image: &ImageBuffer<Luma<u16>, Vec<u16>>) -> Result<Self, FrameError> {
+        Self::new(
+            image.dimensions(),
+            image.iter().map(|&value| Self::from_units(value, RawImage::MILLIMETRE)).collect(),
+        )
+    }
+
+    /// The metres that a 16-bit value stands for. Cameras write the largest for "too far".
+    pub(super) fn from_units(value: u16, unit: f32) -> f32 {
+        if value == u16::MAX { 0.0 } else { f32::from(value) * unit }
+    }
+
+    /// As a `32FC1` image, in which no measurement is NaN (REP 117).
+    pub fn to_raw(&self) -> RawImage {
+        let bytes = self.metres.iter().flat_map(|&metres| if metres > 0.0 { metres } else { f32::NAN }.to_le_bytes());
+        RawImage::packed(self.size, "32FC1", bytes.collect())
     }
 
     /// Width and height.
@@ -41,6 +56,7 @@ impl DepthImage {
     }
 
     /// The measurement in the pixel that holds this point, if there is one.
+    #[inline]
     pub fn at(&self, [u, v]: [f64; 2]) -> Option<f64> {
         let is_inside = (0.0..f64::from(self.size.0)).contains(&u) && (0.0..f64::from(self.size.1)).contains(&v);
         is_inside

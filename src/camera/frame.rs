@@ -11,7 +11,7 @@ use super::{DepthImage, Intrinsics};
 const MIN_CONTRAST: u8 = 12;
 
 /// Why images or their calibration cannot be used.
-#[derive(Debug, thiserror::Error, PartialEq)]
+#[derive(Clone, Debug, thiserror::Error, PartialEq)]
 pub enum FrameError {
     /// The calibration is missing or impossible.
     #[error("the camera is not calibrated: {0}")]
@@ -77,6 +77,11 @@ impl RgbdFrame {
     /// From the optical frame to the world frame.
     pub fn pose(&self) -> &Isometry3<f64> {
         &self.pose
+    }
+
+    /// Puts the camera elsewhere.
+    pub fn set_pose(&mut self, pose: Isometry3<f64>) {
+        self.pose = pose;
     }
 
     /// Why nothing could be found in this frame whatever is in front of the camera, if that is so.

@@ -1,13 +1,16 @@
 //! The pinhole camera with OpenCV's lens distortion, as ROS calibrates it.
 
+use std::path::Path;
+
+use anyhow::Context;
 use nalgebra::{Point3, Vector3};
 use serde::Deserialize;
 
-use super::FrameError;
+use super::lens::Lens;
+use super::{FrameError, Header, Info};
 
 /// The fields of view, in degrees across the image, that a real calibration can give.
 const FIELDS_OF_VIEW: std::ops::RangeInclusive<f64> = 5.0..=160.0;
-const UNDISTORT_ROUNDS: usize = 10;
 
 /// Maps between pixels and rays in the optical frame: x right, y down, z forward.
 ///
@@ -17,8 +20,7 @@ pub struct Intrinsics {
     size: (u32, u32),
     focal: [f64; 2],
     centre: [f64; 2],
-    /// `k1, k2, p1, p2, k3, k4, k5, k6`, unless all are zero.
-    distortion: Option<[f64; 8]>,
+    lens: Lens,
 }
 
 impl Intrinsics {
@@ -35,18 +37,28 @@ impl Intrinsics {
         if !(FIELDS_OF_VIEW.contains(&field_of_view) && (0.5..2.0).contains(&(fy / fx)) && is_central) {
             return refuse(format!("fx {fx}, fy {fy}, cx {cx} and cy {cy} cannot belong to a {width}x{height} image"));
         }
-        let distorts = d.iter().any(|&value| value != 0.0);
-        if distorts
-            && !(matches!(distortion_model, "plumb_bob" | "rational_polynomial")
-                && d.len() <= 8
-                && d.iter().all(|v| v.is_finite()))
-        {
-            return refuse(format!(
-                "the distortion {distortion_model:?} {d:?} is not plumb_bob or rational_polynomial"
-            ));
+        let camera =
+            Self { size, focal: [fx, fy], centre: [cx + 0.5, cy + 0.5], lens: Lens::new(distortion_model, d)? };
+        // Real calibrations are often poor in the very corners, so this is tried a little way in.
+        let returns = |at: [f64; 2]| {
+            camera.project(&camera.ray(at).into()).is_some_and(|[u, v]| (u - at[0]).hypot(v - at[1]) < 1.0)
+        };
+        if ![0.15, 0.85].iter().all(|share| returns([share * width, share * height])) {
+            return refuse(format!("the distortion {d:?} folds the {width}x{height} image over itself"));
         }
-        let distortion = distorts.then(|| std::array::from_fn(|index| d.get(index).copied().unwrap_or(0.0)));
-        Ok(Self { size, focal: [fx, fy], centre: [cx + 0.5, cy + 0.5], distortion })
+        Ok(camera)
+    }
+
+    /// From a file as for [`Self::from_yaml`].
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        let read = || anyhow::Ok(Self::from_yaml(&crate::text::read(path)?)?);
+        read().with_context(|| format!("cannot use the calibration {}", path.display()))
+    }
+
+    /// As a message.
+    pub fn info(&self, header: Header) -> Info {
+        let ([fx, fy], [cx, cy], (model, d)) = (self.focal, self.centre.map(|c| c - 0.5), self.lens.describe());
+        Info { header, size: self.size, k: vec![fx, 0.0, cx, 0.0, fy, cy, 0.0, 0.0, 1.0], model: model.into(), d }
     }
 
     /// From the YAML file that ROS's `camera_calibration` writes, or a `CameraInfo` message printed as YAML.
@@ -94,33 +106,19 @@ impl Intrinsics {
     }
 
     /// The point at depth 1 that this pixel sees.
+    #[inline]
     pub fn ray(&self, [u, v]: [f64; 2]) -> Vector3<f64> {
         let seen = [(u - self.centre[0]) / self.focal[0], (v - self.centre[1]) / self.focal[1]];
-        let [x, y] = self.distortion.as_ref().map_or(seen, |coefficients| {
-            (0..UNDISTORT_ROUNDS).fold(seen, |guess, _| {
-                let (gain, shift) = distortion_at(coefficients, guess);
-                [(seen[0] - shift[0]) / gain, (seen[1] - shift[1]) / gain]
-            })
-        });
+        let [x, y] = if matches!(self.lens, Lens::Pinhole) { seen } else { self.lens.undistort(seen) };
         Vector3::new(x, y, 1.0)
     }
 
     /// Where a point in front of the camera appears, which may be outside the image.
+    #[inline]
     pub fn project(&self, point: &Point3<f64>) -> Option<[f64; 2]> {
-        let ideal = [point.x / point.z, point.y / point.z];
-        let (gain, shift) =
-            self.distortion.as_ref().map_or((1.0, [0.0; 2]), |coefficients| distortion_at(coefficients, ideal));
-        // Far outside the view the polynomial folds back into the image.
-        let is_sound = point.z > 0.0 && (0.5..2.0).contains(&gain);
-        is_sound.then(|| [0, 1].map(|axis| (ideal[axis] * gain + shift[axis]) * self.focal[axis] + self.centre[axis]))
+        let [x, y] = self.lens.distort([point.x / point.z, point.y / point.z]).filter(|_| point.z > 0.0)?;
+        Some([x * self.focal[0] + self.centre[0], y * self.focal[1] + self.centre[1]])
     }
-}
-
-/// The radial factor and the tangential shift.
-fn distortion_at(&[k1, k2, p1, p2, k3, k4, k5, k6]: &[f64; 8], [x, y]: [f64; 2]) -> (f64, [f64; 2]) {
-    let r2 = x * x + y * y;
-    let gain = (1.0 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1.0 + r2 * (k4 + r2 * (k5 + r2 * k6)));
-    (gain, [2.0 * p1 * x * y + p2 * (r2 + 2.0 * x * x), p1 * (r2 + 2.0 * y * y) + 2.0 * p2 * x * y])
 }
 
 #[cfg(test)]
@@ -148,7 +146,8 @@ mod tests {
         assert!(cause((640, 480), &[0.0; 9], "").contains("all zero"));
         assert!(cause((1920, 1080), &K, "plumb_bob").contains("cannot belong"));
         assert!(cause((640, 480), &K.map(|v| v * f64::NAN), "plumb_bob").contains("cannot belong"));
-        assert!(cause((640, 480), &K, "equidistant").contains("equidistant"));
+        assert!(cause((640, 480), &K, "ftheta").contains("ftheta"));
+        assert!(Intrinsics::new((640, 480), &K, "plumb_bob", &[-9.0]).unwrap_err().to_string().contains("folds"));
     }
 
     #[test]

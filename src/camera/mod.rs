@@ -1,16 +1,39 @@
-//! RGB-D frames, and where they come from.
+//! RGB-D frames, and how they are put together from what a camera sends.
 
+mod compressed;
+mod config;
 mod depth;
 mod frame;
 mod intrinsics;
-mod poses;
+mod lens;
+mod message;
 mod raw;
-mod recording;
+#[cfg(feature = "realsense")]
+mod realsense;
+mod rig;
 mod sync;
+mod tf;
 
+pub use compressed::CompressedImage;
+pub use config::{CameraConfig, Source};
 pub use depth::DepthImage;
 pub use frame::{FrameError, RgbdFrame};
 pub use intrinsics::Intrinsics;
+pub use message::{Header, Image, Info, Message, Pixels, Stream, Transform};
 pub use raw::RawImage;
-pub use recording::{Recording, Skipped};
+#[cfg(feature = "realsense")]
+pub use realsense::open_realsense;
+pub use rig::{Capture, Geometry, Rig};
 pub use sync::Synchroniser;
+pub(crate) use sync::nearest;
+pub use tf::TransformTree;
+
+/// This build cannot open a RealSense.
+#[cfg(not(feature = "realsense"))]
+pub fn open_realsense(
+    _: &CameraConfig,
+    _: &str,
+    _: impl FnMut(Result<Message, String>),
+) -> anyhow::Result<crate::background::Background> {
+    anyhow::bail!("this build cannot open a RealSense: use ./run, or build with --features realsense")
+}

@@ -2,30 +2,49 @@
 
 use image::RgbImage;
 
-use super::{DepthImage, FrameError};
+use super::{DepthImage, FrameError, Stream};
 
 /// The longest side of a frame.
 const MAX_SIDE: u32 = 8192;
 
 /// The fields of an image message.
-#[derive(Clone, Copy)]
-pub struct RawImage<'a> {
+#[derive(Clone, Debug, PartialEq)]
+pub struct RawImage {
     /// Width and height.
     pub size: (u32, u32),
     /// Such as `rgb8` or `16UC1`.
-    pub encoding: &'a str,
+    pub encoding: String,
     /// The byte order of values wider than one.
     pub big_endian: bool,
     /// Bytes from one row to the next.
     pub step: u32,
     /// The rows.
-    pub data: &'a [u8],
+    pub data: Vec<u8>,
+    /// The metres that one step of a 16-bit value stands for.
+    pub depth_unit: f32,
 }
 
-impl RawImage<'_> {
+impl RawImage {
+    /// The depth unit of all ROS topics (REP 118).
+    pub const MILLIMETRE: f32 = 1e-3;
+
+    /// Little-endian rows without padding.
+    pub fn packed(size: (u32, u32), encoding: &str, data: Vec<u8>) -> Self {
+        let step = data.len() as u32 / size.1.max(1);
+        Self { size, encoding: encoding.into(), big_endian: false, step, data, depth_unit: Self::MILLIMETRE }
+    }
+
+    pub(super) fn stream(&self) -> Option<Stream> {
+        match &*self.encoding {
+            "16UC1" | "mono16" | "32FC1" => Some(Stream::Depth),
+            "mono8" | "8UC1" => None,
+            _ => Some(Stream::Colour),
+        }
+    }
+
     /// Decodes `rgb8`, `bgr8`, `rgba8` or `bgra8`.
     pub fn colour(&self) -> Result<RgbImage, FrameError> {
-        let pixels = match self.encoding {
+        let pixels = match &*self.encoding {
             "rgb8" => self.pixels(|&rgb: &[u8; 3]| rgb),
             "bgr8" => self.pixels(|&[b, g, r]| [r, g, b]),
             "rgba8" => self.pixels(|&[r, g, b, _]| [r, g, b]),
@@ -37,13 +56,12 @@ impl RawImage<'_> {
         Ok(RgbImage::from_raw(self.size.0, self.size.1, pixels.into_flattened()).expect("every row was read"))
     }
 
-    /// Decodes `16UC1` or `mono16` in millimetres, or `32FC1` in metres.
+    /// Decodes `16UC1` or `mono16` in its unit, or `32FC1` in metres.
     pub fn depth(&self) -> Result<DepthImage, FrameError> {
-        let metres = match (self.encoding, self.big_endian) {
-            ("16UC1" | "mono16", false) => {
-                self.pixels(|&bytes| DepthImage::from_millimetres(u16::from_le_bytes(bytes)))
-            }
-            ("16UC1" | "mono16", true) => self.pixels(|&bytes| DepthImage::from_millimetres(u16::from_be_bytes(bytes))),
+        let scaled = |value| DepthImage::from_units(value, self.depth_unit);
+        let metres = match (&*self.encoding, self.big_endian) {
+            ("16UC1" | "mono16", false) => self.pixels(|&bytes| scaled(u16::from_le_bytes(bytes))),
+            ("16UC1" | "mono16", true) => self.pixels(|&bytes| scaled(u16::from_be_bytes(bytes))),
             ("32FC1", false) => self.pixels(|&bytes| f32::from_le_bytes(bytes)),
             ("32FC1", true) => self.pixels(|&bytes| f32::from_be_bytes(bytes)),
             (other, _) => {
@@ -54,7 +72,7 @@ impl RawImage<'_> {
     }
 
     fn pixels<const BYTES: usize, T>(&self, convert: impl Fn(&[u8; BYTES]) -> T) -> Result<Vec<T>, FrameError> {
-        let Self { size: (width, height), encoding, step, data, .. } = *self;
+        let Self { size: (width, height), ref encoding, step, ref data, .. } = *self;
         let refuse = |cause| Err(FrameError::Pixels(format!("the {width}x{height} {encoding} image {cause}")));
         if ![width, height].iter().all(|side| (1..=MAX_SIDE).contains(side)) {
             return refuse(format!("has a side outside 1 to {MAX_SIDE} pixels"));
@@ -81,7 +99,7 @@ mod tests {
     /// One pixel, in a row with two bytes of padding.
     fn with<T>(encoding: &str, big_endian: bool, pixel: &[u8], read: impl Fn(RawImage) -> T) -> T {
         let data = [pixel, &[9, 9]].concat();
-        read(RawImage { size: (1, 1), encoding, big_endian, step: data.len() as u32, data: &data })
+        read(RawImage { big_endian, ..RawImage::packed((1, 1), encoding, data) })
     }
 
     #[test]
@@ -114,7 +132,7 @@ mod tests {
 
         #[test]
         fn only_enough_bytes_make_an_image(width in 0u32..5, height in 0u32..5, step in 0u32..20, length in 0usize..80) {
-            let raw = RawImage { size: (width, height), encoding: "rgb8", big_endian: false, step, data: &vec![0; length] };
+            let raw = RawImage { step, ..RawImage::packed((width, height), "rgb8", vec![0; length]) };
             prop_assert_eq!(raw.colour().is_ok(), width * height > 0 && step >= 3 * width && length as u32 >= step * height);
         }
     }

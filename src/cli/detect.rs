@@ -125,7 +125,7 @@ impl Detect {
 }
 
 /// Drawn photos get an ending of their own, so that they never replace a user's photo and are not searched again.
-const MARKED: &str = "boxes.jpg";
+pub const MARKED: &str = "boxes.jpg";
 
 fn is_marked(path: &Path) -> bool {
     path.to_string_lossy().strip_suffix(MARKED).is_some_and(|rest| rest.ends_with('.'))

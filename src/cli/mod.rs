@@ -1,11 +1,20 @@
 //! The command line.
 
+mod calibrate;
 mod detect;
+mod live;
 mod locate;
 mod playback;
+mod record;
 mod replay;
 
-use anyhow::Result;
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use tomatobot::config::Config;
+
+#[cfg(not(feature = "ros"))]
+const NO_ROS: &str = "this build has no ROS: use ./run, or build with --features ros";
 
 /// Finds tomato flowers, fruit and diseased leaves in RGB-D frames, and turns ripe fruit into pick goals.
 #[derive(clap::Parser)]
@@ -20,6 +29,14 @@ pub enum Command {
     /// Run the whole pipeline on a recording, against an arm that always succeeds
     #[command(after_help = "Example: tomatobot replay demo/recording --out out/")]
     Replay(replay::Replay),
+    /// Record a camera and tf as an MCAP rosbag
+    #[command(after_help = "Example: tomatobot record --source realsense --seconds 60 --out row.mcap")]
+    Record(record::Record),
+    /// Find where the camera is on the robot, from a printed marker and the arm's poses
+    #[command(
+        after_help = "Examples: tomatobot calibrate --draw-marker marker.svg\n          tomatobot calibrate poses.mcap --mounting eye-in-hand --out wrist.calib"
+    )]
+    Calibrate(calibrate::Calibrate),
     /// Run the ROS 2 node
     #[command(after_help = "Example: tomatobot node --ros-args --params-file launch/tomatobot.yaml")]
     Node {
@@ -35,12 +52,21 @@ impl Command {
             Self::Detect(command) => command.run(),
             Self::Locate(command) => command.run(),
             Self::Replay(command) => command.run(),
+            Self::Record(command) => command.run(),
+            Self::Calibrate(command) => command.run(),
             #[cfg(feature = "ros")]
             Self::Node { .. } => tomatobot::ros::run(),
             #[cfg(not(feature = "ros"))]
-            Self::Node { .. } => anyhow::bail!("this build has no ROS: use ./run node, or build with --features ros"),
+            Self::Node { .. } => anyhow::bail!(NO_ROS),
         }
     }
+}
+
+/// The node's parameter file, or its defaults, for a command that works on one camera.
+fn one_camera_config(path: Option<&Path>) -> Result<Config> {
+    let config = path.map_or_else(|| Ok(Config::default()), Config::read)?;
+    ensure!(config.cameras.is_empty(), "this command works on one camera: give its parameters as camera, not cameras");
+    Ok(config)
 }
 
 /// Lets a command go on past a bad file and still fail. Each is one line on stderr; the last is the command's error.

@@ -1,19 +1,25 @@
 //! What `locate` and `replay` share: a recording's frames, each with what is in it.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use tomatobot::camera::{Recording, RgbdFrame, Skipped};
 use tomatobot::config::Config;
 use tomatobot::detect::{Detection, Device, RuntimeOptions, lines};
 use tomatobot::perception::{Detectors, Observation, observe};
+use tomatobot::recording::{Recording, Shot, Shots, Skipped, Topics, seconds};
 
 use super::Failures;
 
+/// Frames that lack something are named up to this many, and then counted.
+const NAMED_SKIPS: usize = 5;
+/// A line of detections is about the frame whose stamp is this near to its name.
+const SAME_MOMENT: Duration = Duration::from_millis(1);
+
 #[derive(clap::Args)]
 pub struct Playback {
-    /// A folder with color/, depth/, camera_info.yaml and, for a moving camera, poses.txt
+    /// An MCAP rosbag, a RealSense .bag, or a folder with color/, depth/, camera_info.yaml and perhaps poses.txt
     pub recording: PathBuf,
     /// organs, organs-large, diseases, or an ONNX file; repeat it for several [default: organs]
     #[arg(long)]
@@ -21,63 +27,66 @@ pub struct Playback {
     /// Take the boxes from these JSON lines, as `detect --json` writes them, instead of a model
     #[arg(long, value_name = "FILE", conflicts_with = "model")]
     detections: Option<PathBuf>,
+    /// The node's parameter file
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    #[command(flatten)]
+    topics: Topics,
     #[command(flatten)]
     runtime: RuntimeOptions,
 }
 
 enum Boxes {
     Models(Detectors),
-    Given(HashMap<String, Vec<Detection>>),
+    /// By the time that the image's name gives.
+    Given(BTreeMap<Duration, Vec<Detection>>),
 }
 
 impl Playback {
-    /// Hands `visit` each usable frame in order. A damaged frame is named and passed over, and is in the result.
+    pub fn open(&self) -> Result<Recording> {
+        Recording::open(&self.recording, &self.topics, true)
+    }
+
+    /// Hands `visit` each usable frame with its observations.
     pub(super) fn play(
         &self,
-        recording: &Recording,
+        shots: Shots,
         config: &Config,
-        mut visit: impl FnMut(&Path, &RgbdFrame, &[Observation]) -> Result<()>,
+        mut visit: impl FnMut(&Shot, &[Observation]) -> Result<()>,
     ) -> Result<Failures> {
-        let mut boxes = self.boxes(recording, config)?;
-        let (mut failures, mut played) = (Failures::default(), 0);
-        for (path, frame) in recording.frames(config.sync_tolerance) {
-            match frame {
-                Ok(frame) => {
-                    let detections = match &mut boxes {
-                        Boxes::Models(detectors) => detectors.detect(frame.colour())?,
-                        Boxes::Given(by_stem) => by_stem.remove(&stem(path)).unwrap_or_default(),
-                    };
-                    if let Some(cause) = frame.blindness() {
-                        eprintln!("{}: {cause}", path.display());
-                    }
-                    visit(path, &frame, &observe(&frame, detections, &config.fruit_classes))?;
-                    played += 1;
+        let (mut boxes, mut is_matched) = (self.boxes(config)?, self.detections.is_none());
+        let failures = each_shot(&self.recording, shots, |shot| {
+            let (Shot { name, frame, .. }, stamp) = (shot, shot.frame.stamp());
+            let detections = match &mut boxes {
+                Boxes::Models(detectors) => detectors.detect(frame.colour())?,
+                Boxes::Given(by_time) => {
+                    let near = by_time.range(stamp.saturating_sub(SAME_MOMENT)..=stamp + SAME_MOMENT);
+                    let given = near.min_by_key(|(time, _)| time.abs_diff(stamp));
+                    is_matched |= given.is_some();
+                    given.map(|(_, detections)| detections.clone()).unwrap_or_default()
                 }
-                Err(damaged @ Skipped::Damaged(_)) => failures.note(damaged),
-                Err(incomplete) => eprintln!("{incomplete}"),
+            };
+            if let Some(cause) = frame.blindness() {
+                eprintln!("{name}: {cause}");
             }
-        }
-        if played == 0 {
-            failures.finish()?;
-            return Err(anyhow!(
-                "{} has no frame with colour, depth and pose of the same time",
-                self.recording.display()
-            ));
-        }
+            visit(shot, &observe(frame, detections, &config.fruit_classes))
+        })?;
+        ensure!(is_matched, "{}: no line names a colour image of the recording", self.about_detections());
         Ok(failures)
     }
 
-    fn boxes(&self, recording: &Recording, config: &Config) -> Result<Boxes> {
+    fn about_detections(&self) -> String {
+        format!("cannot use the detections {}", self.detections.clone().unwrap_or_default().display())
+    }
+
+    fn boxes(&self, config: &Config) -> Result<Boxes> {
         if let Some(path) = &self.detections {
-            let read = || {
-                let by_stem = lines::parse(&tomatobot::text::read(path)?).map_err(anyhow::Error::msg)?;
-                ensure!(
-                    recording.colour_images().any(|image| by_stem.contains_key(&stem(image))),
-                    "no line names a colour image of the recording"
-                );
-                Ok(Boxes::Given(by_stem))
-            };
-            return read().with_context(|| format!("cannot use the detections {}", path.display()));
+            let read =
+                || -> Result<HashMap<_, _>> { lines::parse(&tomatobot::text::read(path)?).map_err(anyhow::Error::msg) };
+            let by_stem = read().with_context(|| self.about_detections())?;
+            return Ok(Boxes::Given(
+                by_stem.into_iter().filter_map(|(stem, found)| Some((seconds(&stem).ok()?, found))).collect(),
+            ));
         }
         let device = if self.runtime.device == Device::Auto { config.device } else { self.runtime.device };
         let runtime = RuntimeOptions { device, threads: self.runtime.threads.or(config.runtime().threads) };
@@ -87,6 +96,42 @@ impl Playback {
     }
 }
 
-fn stem(image: &Path) -> String {
-    lines::stem(&image.to_string_lossy()).into()
+/// Hands `visit` each usable frame in order. A damaged frame is named and passed over, and is in the result.
+pub(super) fn each_shot(
+    recording: &Path,
+    shots: Shots,
+    mut visit: impl FnMut(&Shot) -> Result<()>,
+) -> Result<Failures> {
+    let (mut failures, mut played) = (Failures::default(), 0);
+    // Held back until a frame has played, as one cause for all frames is better said once.
+    let (mut skips, mut unsaid) = (0, Vec::new());
+    for shot in shots.frames {
+        match shot {
+            Ok(shot) => {
+                visit(&shot)?;
+                played += 1;
+            }
+            Err(damaged @ Skipped::Damaged(_)) => failures.note(damaged),
+            Err(cut @ Skipped::Cut(_)) => unsaid.push(cut),
+            Err(incomplete) => {
+                skips += 1;
+                unsaid.extend((skips <= NAMED_SKIPS).then_some(incomplete));
+            }
+        }
+        if played > 0 {
+            unsaid.drain(..).for_each(|skipped| eprintln!("{skipped}"));
+        }
+    }
+    if played == 0 {
+        failures.finish()?;
+        let cause = unsaid.last().map_or("it is empty".into(), Skipped::to_string);
+        return Err(anyhow!(
+            "{} has no frame with colour, depth and pose of the same time: {cause}",
+            recording.display()
+        ));
+    }
+    if skips > NAMED_SKIPS {
+        eprintln!("skipped {skips} in all, and played {played} frames");
+    }
+    Ok(failures)
 }

@@ -3,11 +3,9 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
-use nalgebra::Isometry3;
-use tomatobot::camera::Recording;
-use tomatobot::config::Config;
+use anyhow::{Context, Result};
 use tomatobot::pipeline::Pipeline;
+use tomatobot::recording::Shot;
 use tomatobot::report::ReplayReport;
 
 use super::playback::Playback;
@@ -19,23 +17,25 @@ pub struct Replay {
     /// The folder for goals.jsonl and report.html
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// The node's parameter file [default: pick every confirmed red fruit, whatever its place and size]
-    #[arg(long, value_name = "FILE")]
-    config: Option<PathBuf>,
 }
 
 impl Replay {
     pub fn run(self) -> Result<()> {
-        let recording = Recording::open(&self.playback.recording)?;
-        let config = self.config(&recording)?;
+        let recording = self.playback.open()?;
+        let mut config = super::one_camera_config(self.playback.config.as_deref())?;
+        if self.playback.config.is_none() {
+            config.pick.radius = [0.0, f64::INFINITY];
+        }
+        let shots = recording.shots(&config, true)?;
+        config.world_frame.clone_from(&shots.world_frame);
         std::fs::create_dir_all(&self.out).with_context(|| format!("cannot create {}", self.out.display()))?;
-        let mut report = ReplayReport::new(&self.playback.recording.to_string_lossy(), &recording);
+        let mut report = ReplayReport::new(&self.playback.recording.to_string_lossy(), shots.moves);
         let mut pipeline = Pipeline::new(config.clone());
         let mut goals = Vec::new();
-        let failures = self.playback.play(&recording, &config, |path, frame, observations| {
-            pipeline.add(frame, observations, Isometry3::identity());
+        let failures = self.playback.play(shots, &config, |Shot { name, frame, to_workspace }, observations| {
+            pipeline.add(0, frame, observations, *to_workspace);
             goals.extend(std::iter::from_fn(|| pipeline.take_goal(frame.stamp())));
-            Ok(report.add(&path.to_string_lossy(), frame, observations, &pipeline)?)
+            Ok(report.add(name, frame, observations, &pipeline)?)
         })?;
 
         let write = |name, text: String| {
@@ -47,23 +47,5 @@ impl Replay {
         let lines: String = goals.iter().map(|goal| format!("{goal}\n")).collect();
         writeln!(std::io::stdout(), "{lines}{} goals; report: {}", goals.len(), page.display())?;
         failures.finish()
-    }
-
-    fn config(&self, recording: &Recording) -> Result<Config> {
-        let mut config = self.config.as_deref().map_or_else(|| Ok(Config::default()), Config::read)?;
-        if self.config.is_none() {
-            config.pick.radius = [0.0, f64::INFINITY];
-        }
-        if let Some(frame) = config.workspace.as_ref().and_then(|workspace| workspace.frame.as_ref()) {
-            ensure!(
-                *frame == config.world_frame,
-                "workspace.frame is {frame}, and a recording knows only the world frame, {}",
-                config.world_frame
-            );
-        }
-        if !recording.moves() {
-            config.world_frame = config.optical_frame.clone().unwrap_or("camera_color_optical_frame".into());
-        }
-        Ok(config)
     }
 }

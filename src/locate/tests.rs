@@ -14,7 +14,7 @@ fn locate_changed(bbox: BBox, form: Form, change: impl Fn([f64; 2], f32) -> f32)
             (at[1] - f64::from(whole.y0)) / f64::from(whole.size()[1]),
         ]
     };
-    locate(&frame_with(|at| change(share(at), depth.at(at).unwrap() as f32)), &bbox, form, true)
+    locate(&frame_with(|at| change(share(at), depth.at(at).unwrap() as f32)), &bbox, form)
 }
 
 fn error_mm(found: Result<Location, Unlocated>) -> f64 {
@@ -66,6 +66,33 @@ fn a_sliver_at_the_edge_and_a_box_outside_the_image_are_refused() {
     }
 }
 
+#[test]
+fn a_half_hidden_fruit_says_so() {
+    let visible = BBox { x1: BALL.bbox().centre()[0], ..BALL.bbox() };
+    let half = locate_changed(visible, Form::Fruit, |[x, _], depth| if x > 0.5 { 0.42 } else { depth }).unwrap();
+    let whole = locate_changed(BALL.bbox(), Form::Fruit, |_, depth| depth).unwrap();
+    assert!((half.hidden - 0.5).abs() < 0.1 && whole.hidden < 0.1, "{half:?} {whole:?}");
+    assert!(half.covariance.trace() > whole.covariance.trace());
+}
+
+#[test]
+fn a_tilted_leaf_gives_its_normal_length_and_width() {
+    let (centre, normal) = (Vector3::new(-0.1, 0.05, 0.5), Vector3::new(0.5, 0.0, -1.0).normalize());
+    let (along, camera) = (Vector3::y(), camera());
+    let depth = |at| {
+        let z = normal.dot(&centre) / normal.dot(&camera.ray(at));
+        let offset: Vector3<f64> = camera.ray(at) * z - centre;
+        if (offset.dot(&along) / 0.05).hypot(offset.dot(&normal.cross(&along)) / 0.025) < 1.0 { z as f32 } else { 0.9 }
+    };
+    let found = locate(&frame_with(depth), &[166.0, 240.0, 233.0, 360.0].into(), Form::Leaf).unwrap();
+    let patch = found.patch.unwrap();
+    assert!((found.position.coords - centre).norm() < 0.003 && patch.normal.angle(&normal) < 0.06, "{found:?}");
+    assert!(
+        patch.along.dot(&along).abs() > 0.99 && (patch.extent[0] - 0.1).hypot(patch.extent[1] - 0.05) < 0.012,
+        "{patch:?}"
+    );
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 40, ..seeded() })]
 
@@ -73,7 +100,7 @@ proptest! {
     fn a_ball_anywhere_in_view_is_found_to_a_millimetre(x in -0.35..0.35, y in -0.25..0.25, z in 0.3..0.9, radius in 0.013..0.038) {
         let ball = Ball { centre: Point3::new(x * z, y * z, z), radius };
         let depth = depth_of(&camera(), &[ball]);
-        let found = locate(&frame_with(|at| depth.at(at).unwrap() as f32), &ball.bbox(), Form::Fruit, false).unwrap();
+        let found = locate(&frame_with(|at| depth.at(at).unwrap() as f32), &ball.bbox(), Form::Fruit).unwrap();
         prop_assert!((found.position - ball.centre).norm() < 1e-3 && (found.radius - radius).abs() < 1e-3, "{found:?}");
     }
 }

@@ -4,8 +4,10 @@ use crate::detect::{ClassScore, Detection};
 use crate::perception::observe;
 use crate::testing::{Ball, camera, depth_of, frame_at};
 
+type Scores<'a> = &'a [(&'a str, f32)];
+
 const FRUIT: Ball = Ball { centre: Point3::new(0.05, 0.0, 0.5), radius: 0.03 };
-const RED: &[(&str, f32)] = &[("red", 0.9)];
+const RED: Scores = &[("red", 0.9)];
 
 struct Scene {
     pipeline: Pipeline,
@@ -19,12 +21,12 @@ impl Scene {
     }
 
     /// One frame of these fruit, each detected with its scores, or not at all if it has none.
-    fn show(&mut self, fruit: &[(Ball, &[(&str, f32)])]) {
+    fn show(&mut self, fruit: &[(Ball, Scores)]) {
         self.now += Duration::from_millis(33);
         let pose = Isometry3::translation(self.camera_x, 0.0, 0.0);
         let balls: Vec<_> =
             fruit.iter().map(|(ball, _)| Ball { centre: pose.inverse() * ball.centre, ..*ball }).collect();
-        let detection = |(ball, (_, scores)): (&Ball, &(Ball, &[(&str, f32)]))| {
+        let detection = |(ball, (_, scores)): (&Ball, &(Ball, Scores))| {
             let scores: Vec<_> =
                 scores.iter().map(|&(class, score)| ClassScore { class: class.into(), score }).collect();
             Some(Detection { bbox: ball.bbox(), called: scores.first()?.clone(), scores })
@@ -35,11 +37,11 @@ impl Scene {
             balls.iter().zip(fruit).filter_map(detection).collect(),
             &self.pipeline.config.fruit_classes,
         );
-        self.pipeline.add(&frame, &observations, Isometry3::identity());
+        self.pipeline.add(0, &frame, &observations, Isometry3::identity());
     }
 
     /// Shows the same for several frames, and returns the goals.
-    fn goals(&mut self, frames: usize, fruit: &[(Ball, &[(&str, f32)])]) -> Vec<PickGoal> {
+    fn goals(&mut self, frames: usize, fruit: &[(Ball, Scores)]) -> Vec<PickGoal> {
         let mut goals = Vec::new();
         for _ in 0..frames {
             self.show(fruit);
@@ -90,7 +92,7 @@ fn a_fruit_that_the_detector_loses_keeps_its_id_and_one_that_is_gone_is_dropped(
     assert_eq!(scene.goals(3, &[(FRUIT, RED)]).len(), 1);
     assert_eq!([scene.goals(10, &[(FRUIT, &[])]), scene.goals(4, &[(FRUIT, RED)])].concat(), []);
     scene.goals(5, &[]);
-    assert_eq!(scene.pipeline.targets().count(), 0);
+    assert_eq!(scene.pipeline.tracker().targets().count(), 0);
 }
 
 #[test]
@@ -108,6 +110,32 @@ fn fruit_outside_the_workspace_or_of_an_impossible_size_is_skipped_with_the_reas
     for (workspace, radius, reason) in [(Some(workspace), 0.03, Skip::OutOfReach), (None, 0.12, Skip::Size)] {
         let mut scene = Scene::new(Config { workspace, ..Config::default() });
         assert_eq!(scene.goals(4, &[(Ball { radius, ..FRUIT }, RED)]), []);
-        assert_eq!(scene.pipeline.judge(scene.pipeline.targets().next().unwrap()), Err(reason));
+        assert_eq!(scene.pipeline.judge(scene.pipeline.tracker().targets().next().unwrap()), Err(reason));
     }
+}
+
+#[test]
+fn a_truss_that_swings_further_than_its_fruit_are_wide_keeps_its_ids() {
+    let mut scene = Scene::new(Config::default());
+    let mut goals = Vec::new();
+    for frame in 0..30 {
+        let swing = 0.02 * (f64::from(frame) * 0.9).sin();
+        let cherries = [[0.0, 0.0], [0.026, 0.0], [0.013, 0.023], [0.0, 0.046]];
+        let truss = cherries.map(|[x, y]| (Ball { centre: Point3::new(x + swing, y, 0.5), radius: 0.013 }, RED));
+        goals.extend(scene.goals(1, &truss));
+        assert!(scene.pipeline.tracker().targets().all(|target| target.id <= 4), "frame {frame}");
+    }
+    assert_eq!(goals.len(), 4);
+}
+
+#[test]
+fn a_fruit_keeps_its_id_on_a_visit_an_hour_later_and_a_jump_back_in_time_forgets_it() {
+    let mut scene = Scene::new(Config::default());
+    assert_eq!(scene.goals(3, &[(FRUIT, RED)]).len(), 1);
+    (scene.camera_x, scene.now) = (30.0, scene.now + Duration::from_secs(3600));
+    scene.goals(10, &[]);
+    scene.camera_x = 0.1;
+    assert_eq!(scene.goals(4, &[(FRUIT, RED)]), []);
+    scene.now = Duration::ZERO;
+    assert_eq!(scene.goals(3, &[(FRUIT, RED)])[0].target, 2);
 }

@@ -64,6 +64,12 @@ pub fn labelled_box(image: &mut RgbImage, bbox: &BBox, caption: &str, [r, g, b]:
     let Ok(_) = Text::with_baseline(caption, caption_at, text, Baseline::Top).draw(&mut canvas);
 }
 
+/// Marks points in a colour that no plant has.
+pub fn dots(image: &mut RgbImage, points: &[[f32; 2]]) {
+    let dot = |&[x, y]: &[f32; 2]| Rectangle::new(Point::new(x as i32, y as i32), Size::new_equal(2)).points();
+    let Ok(()) = Canvas(image).draw_iter(points.iter().flat_map(dot).map(|point| Pixel(point, Rgb888::CYAN)));
+}
+
 /// Draws each detection with its class and score.
 pub fn annotate<'a>(image: &mut RgbImage, detections: impl IntoIterator<Item = &'a Detection>) {
     for Detection { bbox, called, .. } in detections {

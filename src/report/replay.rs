@@ -8,12 +8,12 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{draw, render_page};
-use crate::camera::{Recording, RgbdFrame};
+use crate::camera::RgbdFrame;
 use crate::perception::Observation;
 use crate::pipeline::Pipeline;
 use crate::plan::PickGoal;
 
-const SHOWN_FRAMES: usize = 12;
+const SHOWN_FRAMES: usize = 16;
 const MAX_PICTURE_WIDTH: u32 = 960;
 /// The camera's path gets a point each time it has moved this far, in metres.
 const PATH_STEP: f64 = 0.01;
@@ -45,13 +45,13 @@ pub struct ReplayReport {
 }
 
 impl ReplayReport {
-    /// An empty report on this recording.
-    pub fn new(name: &str, recording: &Recording) -> Self {
+    /// An empty report on a recording, whose camera has poses or not.
+    pub fn new(name: &str, moves: bool) -> Self {
         Self {
             name: name.into(),
             // A world has z up (REP 103); an optical frame has y down.
-            axes: if recording.moves() { [0, 1] } else { [0, 2] },
-            show_every: recording.colour_images().len().div_ceil(SHOWN_FRAMES),
+            axes: if moves { [0, 1] } else { [0, 2] },
+            show_every: 1,
             frames: 0,
             pictures: Vec::new(),
             path: Vec::new(),
@@ -77,13 +77,18 @@ impl ReplayReport {
                 );
             }
             self.pictures.push(json!({"name": name, "found": observations.len(), "url": draw::data_url(&image)?}));
+            // The recording's length is not known, so the pictures thin out as it goes on.
+            if self.pictures.len() > SHOWN_FRAMES {
+                self.pictures = self.pictures.drain(..).step_by(2).collect();
+                self.show_every *= 2;
+            }
         }
         self.frames += 1;
         let camera = Point3::from(frame.pose().translation.vector);
         if self.path.last().is_none_or(|last| (camera - last).norm() > PATH_STEP) {
             self.path.push(camera);
         }
-        for target in pipeline.targets().filter(|target| target.last_seen == frame.stamp()) {
+        for (target, ..) in pipeline.in_sight() {
             let (id, views, attempted, location) = (target.id, target.views, target.attempted, target.location);
             let verdict = pipeline.judge(target).err().map_or(String::new(), |skip| skip.to_string());
             let (class, position) = (target.class().into(), location.position.into());

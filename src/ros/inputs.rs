@@ -1,47 +1,86 @@
 //! Everything that the node is told, as one stream.
 
-use futures::stream::{self, LocalBoxStream, StreamExt};
-use r2r::sensor_msgs::msg::{CameraInfo, Image};
+use std::sync::mpsc::SyncSender;
+use std::time::Duration;
+
+use anyhow::Result;
+use futures::FutureExt;
+use futures::stream::{self, BoxStream, StreamExt};
 use r2r::std_msgs::msg::Empty;
 use r2r::std_srvs::srv::SetBool;
-use r2r::tf2_msgs::msg::TFMessage;
 use r2r::{QosProfile, ServiceRequest};
 
-use super::camera::Stream;
+use super::camera::below;
+use super::incoming;
+use crate::background::Background;
+use crate::camera::{Message, Source, Stream, open_realsense};
+use crate::config::Config;
+
+/// The longest wait on the middleware, which bounds how late a new action server or the end is noticed.
+pub const SPIN: Duration = Duration::from_millis(20);
+/// How many of a device's messages may wait for the node: a few frames.
+const DEVICE_QUEUE: usize = 40;
 
 pub enum Input {
-    Image(Stream, Image),
-    Info(Stream, Box<CameraInfo>),
-    Transforms { message: TFMessage, is_static: bool },
+    /// From the camera with this number, or why it has nothing. Topics give tf as the first camera's.
+    Camera(usize, Result<Message, String>),
     Heartbeat,
     Enable(ServiceRequest<SetBool::Service>),
 }
 
+/// The stream, and the threads of the devices that feed it.
+pub fn subscribe(node: &mut r2r::Node, config: &Config) -> Result<(BoxStream<'static, Input>, Vec<Background>)> {
+    let (mut all, mut devices) =
+        (vec![transforms(node)?.map(|message| Input::Camera(0, Ok(message))).boxed()], Vec::new());
+    for (number, (name, camera)) in config.all_cameras().into_iter().enumerate() {
+        let news = if camera.source == Source::Realsense {
+            let (mut sender, news) = futures::channel::mpsc::channel(DEVICE_QUEUE);
+            devices.push(open_realsense(camera, name, move |one| _ = sender.try_send(one))?);
+            news.boxed()
+        } else {
+            images(node, name, camera.source)?.map(Ok).boxed()
+        };
+        all.push(news.map(move |one| Input::Camera(number, one)).boxed());
+    }
+    all.push(node.subscribe::<Empty>("~/heartbeat", QosProfile::sensor_data())?.map(|_| Input::Heartbeat).boxed());
+    all.push(node.create_service("~/enable", QosProfile::services_default())?.map(Input::Enable).boxed());
+    Ok((stream::select_all(all).boxed(), devices))
+}
+
+/// Sends on tf, and a camera's topics unless it is a device, from a node of its own.
+pub fn listen(source: Source, sender: SyncSender<Result<Message, String>>) -> Result<Background> {
+    let mut node = r2r::Node::create(r2r::Context::create()?, "tomatobot_listener", "")?;
+    let camera = (source != Source::Realsense).then(|| images(&mut node, "", source)).transpose()?;
+    let mut messages = stream::select_all(camera.into_iter().chain([transforms(&mut node)?]));
+    Ok(Background::start(move |go_on| {
+        while go_on() {
+            node.spin_once(SPIN);
+            std::iter::from_fn(|| messages.next().now_or_never()?).for_each(|message| _ = sender.send(Ok(message)));
+        }
+    }))
+}
+
 /// A best-effort subscription hears reliable and best-effort publishers alike.
-pub fn subscribe(node: &mut r2r::Node) -> r2r::Result<LocalBoxStream<'static, Input>> {
+fn images(node: &mut r2r::Node, camera: &str, source: Source) -> r2r::Result<BoxStream<'static, Message>> {
     let mut all = Vec::new();
-    for stream in [Stream::Colour, Stream::Depth] {
-        all.push(
-            node.subscribe(stream.image_topic(), QosProfile::sensor_data())?
-                .map(move |image| Input::Image(stream, image))
-                .boxed_local(),
-        );
-        all.push(
-            node.subscribe(stream.info_topic(), QosProfile::sensor_data())?
-                .map(move |info| Input::Info(stream, Box::new(info)))
-                .boxed_local(),
-        );
+    for stream in Stream::BOTH {
+        let topic = below(camera, stream.image_topic(source == Source::Compressed));
+        let images = match source {
+            Source::Compressed => {
+                node.subscribe(&topic, QosProfile::sensor_data())?.map(incoming::compressed_image).boxed()
+            }
+            _ => node.subscribe(&topic, QosProfile::sensor_data())?.map(incoming::image).boxed(),
+        };
+        all.push(images.map(move |image| Message::Image(stream, image)).boxed());
+        let infos = node.subscribe(&below(camera, stream.info_topic()), QosProfile::sensor_data())?;
+        all.push(infos.map(move |info| Message::Info(stream, incoming::info(info))).boxed());
     }
-    let (moving, latched) =
-        (QosProfile::sensor_data().keep_last(100), QosProfile::default().keep_last(100).transient_local());
-    for (topic, profile, is_static) in [("/tf", moving, false), ("/tf_static", latched, true)] {
-        all.push(
-            node.subscribe(topic, profile)?.map(move |message| Input::Transforms { message, is_static }).boxed_local(),
-        );
-    }
-    all.push(
-        node.subscribe::<Empty>("~/heartbeat", QosProfile::sensor_data())?.map(|_| Input::Heartbeat).boxed_local(),
-    );
-    all.push(node.create_service("~/enable", QosProfile::services_default())?.map(Input::Enable).boxed_local());
-    Ok(stream::select_all(all).boxed_local())
+    Ok(stream::select_all(all).boxed())
+}
+
+fn transforms(node: &mut r2r::Node) -> r2r::Result<BoxStream<'static, Message>> {
+    let moving = node.subscribe("/tf", QosProfile::sensor_data().keep_last(100))?;
+    let fixed = node.subscribe("/tf_static", QosProfile::default().keep_last(100).transient_local())?;
+    Ok(stream::select(moving.map(|tf| incoming::transforms(tf, false)), fixed.map(|tf| incoming::transforms(tf, true)))
+        .boxed())
 }

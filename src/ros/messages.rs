@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use image::RgbImage;
-use r2r::builtin_interfaces::msg::Time;
+use nalgebra::{Matrix3, UnitQuaternion};
 use r2r::geometry_msgs::msg::{Point, Pose, PoseWithCovariance, Quaternion, Vector3};
 use r2r::sensor_msgs::msg::Image;
 use r2r::std_msgs::msg::{ColorRGBA, Header};
@@ -12,14 +12,10 @@ use r2r::vision_msgs::msg as vision;
 use r2r::visualization_msgs::msg::Marker;
 
 use crate::detect::Detection;
+use crate::locate::{Location, Patch};
 use crate::plan::PickGoal;
 use crate::report::draw::class_colour;
 use crate::track::Target;
-
-/// A time before the epoch counts as the epoch.
-pub fn duration(time: &Time) -> Duration {
-    Duration::from_secs(time.sec.max(0) as u64) + Duration::from_nanos(time.nanosec.into())
-}
 
 pub fn header(frame: &str, stamp: Duration) -> Header {
     Header { stamp: r2r::Clock::to_builtin_time(&stamp), frame_id: frame.into() }
@@ -33,8 +29,22 @@ fn vector([x, y, z]: [f64; 3]) -> Vector3 {
     Vector3 { x, y, z }
 }
 
-fn pose(position: [f64; 3]) -> Pose {
-    Pose { position: point(position), orientation: Quaternion { x: 0.0, y: 0.0, z: 0.0, w: 1.0 } }
+/// A patch has its x along its length and its z out of its face.
+fn pose(location: &Location) -> Pose {
+    let turn = |Patch { normal, along, .. }| {
+        let axes = Matrix3::from_columns(&[*along, normal.cross(&along), *normal]);
+        UnitQuaternion::from(nalgebra::Rotation3::from_matrix_unchecked(axes))
+    };
+    let [x, y, z, w] = location.patch.map_or(UnitQuaternion::identity(), turn).coords.into();
+    Pose { position: point(location.position.into()), orientation: Quaternion { x, y, z, w } }
+}
+
+fn size(location: &Location) -> Vector3 {
+    vector(
+        location
+            .patch
+            .map_or([2.0 * location.radius; 3], |Patch { extent: [length, width], .. }| [length, width, 0.2 * width]),
+    )
 }
 
 fn hypothesis(class: &str, score: f64, pose: PoseWithCovariance) -> vision::ObjectHypothesisWithPose {
@@ -42,7 +52,7 @@ fn hypothesis(class: &str, score: f64, pose: PoseWithCovariance) -> vision::Obje
 }
 
 /// The class that it is called comes first.
-pub fn detection(header: &Header, found: &Detection) -> vision::Detection2D {
+pub fn detection(header: &Header, found: &Detection, target: Option<u64>) -> vision::Detection2D {
     let classes =
         std::iter::once(&found.called).chain(found.scores.iter().filter(|other| other.class != found.called.class));
     let ([x, y], [size_x, size_y]) = (found.bbox.centre().map(f64::from), found.bbox.size().map(f64::from));
@@ -56,13 +66,13 @@ pub fn detection(header: &Header, found: &Detection) -> vision::Detection2D {
             size_x,
             size_y,
         },
-        id: String::new(),
+        id: target.map(|id| id.to_string()).unwrap_or_default(),
     }
 }
 
 /// Stamped with its last view. The class that it was called most often comes first.
 pub fn target(frame: &str, target: &Target) -> vision::Detection3D {
-    let (place, location) = (pose(target.location.position.into()), &target.location);
+    let (place, location) = (pose(&target.location), &target.location);
     // Six by six, of which the position is the upper left corner.
     let covariance =
         (0..36).map(|index| location.covariance.get((index / 6, index % 6)).copied().unwrap_or(0.0)).collect();
@@ -74,7 +84,7 @@ pub fn target(frame: &str, target: &Target) -> vision::Detection3D {
             .iter()
             .map(|(class, opinion)| hypothesis(class, opinion.score, uncertain.clone()))
             .collect(),
-        bbox: vision::BoundingBox3D { center: place, size: vector([2.0 * location.radius; 3]) },
+        bbox: vision::BoundingBox3D { center: place, size: size(location) },
         id: target.id.to_string(),
     }
 }
@@ -87,8 +97,8 @@ pub fn marker(header: &Header, target: &Target) -> Marker {
         ns: "targets".into(),
         id: target.id as i32,
         type_: Marker::SPHERE as i32,
-        pose: pose(target.location.position.into()),
-        scale: vector([2.0 * target.location.radius; 3]),
+        pose: pose(&target.location),
+        scale: size(&target.location),
         color: ColorRGBA { r, g, b, a: if target.attempted { 0.3 } else { 0.9 } },
         ..Marker::default()
     }

@@ -3,13 +3,13 @@
 mod arm;
 mod camera;
 mod health;
+mod incoming;
 mod inputs;
 mod messages;
 mod node;
 mod outputs;
 mod parameters;
-mod spinner;
-mod tf;
 mod worker;
 
+pub use inputs::listen;
 pub use node::run;

@@ -16,10 +16,9 @@ use super::health::{ArmState, Health};
 use super::inputs::{self, Input};
 use super::outputs::Outputs;
 use super::parameters;
-use super::spinner::Spinner;
-use super::tf::TransformTree;
 use super::worker::{Sight, Worker};
-use crate::camera::FrameError;
+use crate::background::Background;
+use crate::camera::{FrameError, Message, TransformTree};
 use crate::config::Config;
 use crate::dispatch::{Disabled, Dispatcher, Order};
 use crate::perception::Detectors;
@@ -42,8 +41,12 @@ async fn serve() -> Result<()> {
     let config = parameters::read(&ros)?;
     let mut node = Node::new(&mut ros, config.clone())?;
     tokio::spawn(ros.make_derived_parameter_handler(Arc::new(Mutex::new(parameters::ReadOnly(config))))?.0);
-    let mut inputs = inputs::subscribe(&mut ros)?;
-    let _spinner = Spinner::start(ros);
+    let (mut inputs, _devices) = inputs::subscribe(&mut ros, &node.config)?;
+    let _spinner = Background::start(move |go_on| {
+        while go_on() {
+            ros.spin_once(inputs::SPIN);
+        }
+    });
     let mut ticks = interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
 
@@ -82,7 +85,9 @@ struct Node {
     worker_is_outdated: bool,
     can_pick: bool,
     tree: TransformTree,
-    camera: Camera,
+    cameras: Vec<Camera>,
+    /// The camera that the worker last got a capture from. They take turns.
+    turn: usize,
     worker: Worker,
     pipeline: Pipeline,
     dispatcher: Dispatcher,
@@ -93,6 +98,8 @@ struct Node {
 
 impl Node {
     fn new(ros: &mut r2r::Node, config: Config) -> Result<Self> {
+        let camera = |(name, camera)| Camera::new(name, camera, &config);
+        let cameras = config.all_cameras().into_iter().map(camera).collect::<Result<_>>()?;
         let detectors = Detectors::open(&config.models, config.runtime())?;
         log_info!(ros.logger(), "running {} on {}", config.models.join(" and "), detectors.device());
         let mut classes = detectors.0.iter().flat_map(|detector| &detector.info().classes);
@@ -102,13 +109,14 @@ impl Node {
             latest_time: Duration::ZERO,
             worker_is_outdated: false,
             can_pick: classes.any(|class| config.pick.classes.iter().any(|picked| **picked == *class.name)),
-            tree: TransformTree::new(),
-            camera: Camera::new(&config),
+            tree: TransformTree::default(),
+            cameras,
+            turn: 0,
             pipeline: Pipeline::new(config.clone()),
             dispatcher: Dispatcher::new(config.timeouts),
             arm: Arm::new(ros)?,
-            outputs: Outputs::new(ros)?,
-            health: Health::new(ros, detectors.device())?,
+            outputs: Outputs::new(ros, &config)?,
+            health: Health::new(ros, &config, detectors.device())?,
             worker: Worker::start(detectors, config.fruit_classes.clone()),
             config,
         })
@@ -120,7 +128,7 @@ impl Node {
         if now + CLOCK_SLACK < self.latest_time {
             log_warn!(&self.logger, "time jumped back by {:.1?}: tracking restarts", self.latest_time - now);
             self.tree.restart();
-            self.camera.restart();
+            self.cameras.iter_mut().for_each(Camera::restart);
             self.pipeline.restart();
             self.dispatcher.time_jumped(now);
             self.worker_is_outdated = self.worker.is_busy();
@@ -132,13 +140,18 @@ impl Node {
     fn on_input(&mut self, input: Input) -> Result<()> {
         let now = self.now()?;
         match input {
-            Input::Image(stream, image) => self.camera.add_image(stream, image, now),
-            Input::Info(stream, info) => self.camera.add_info(stream, &info),
-            Input::Transforms { message, is_static } => {
-                for transform in &message.transforms {
-                    self.tree.add(transform, is_static, now).unwrap_or_else(|cause| self.health.waiting(cause));
+            Input::Camera(number, Ok(Message::Image(stream, image))) => {
+                self.cameras[number].add_image(stream, image, now)
+            }
+            Input::Camera(number, Ok(Message::Info(stream, info))) => self.cameras[number].add_info(stream, &info),
+            Input::Camera(number, Ok(Message::Transforms { transforms, is_static })) => {
+                for transform in &transforms {
+                    self.tree
+                        .add(transform, is_static, now)
+                        .unwrap_or_else(|cause| self.health.cameras[number].waiting(cause));
                 }
             }
+            Input::Camera(number, Err(cause)) => self.cameras[number].device_fault = Some(cause),
             Input::Heartbeat => self.dispatcher.heartbeat(now),
             Input::Enable(request) => {
                 let outcome = self.set_enabled(request.message.data, now);
@@ -172,17 +185,18 @@ impl Node {
         self.now()?;
         match sight {
             _ if std::mem::take(&mut self.worker_is_outdated) => {}
-            Err(error) => self.health.refused(error.to_string()),
+            Err(error) => self.health.cameras[self.turn].refused(error.to_string()),
             Ok(sight) => {
-                self.pipeline.add(&sight.frame, &sight.observations, sight.geometry.to_workspace);
+                let ids = self.pipeline.add(self.turn, &sight.frame, &sight.observations, sight.geometry.to_workspace);
                 let age = self.now()?.saturating_sub(sight.frame.stamp());
-                self.outputs.publish(&sight, &self.pipeline, &self.config.world_frame)?;
+                self.outputs.publish(self.turn, &sight, &ids, &self.pipeline, &self.config.world_frame)?;
+                let health = &mut self.health.cameras[self.turn];
                 match sight.frame.blindness() {
-                    Some(cause) => self.health.refused(cause.into()),
+                    Some(cause) => health.refused(cause.into()),
                     None if age > self.config.max_frame_age => {
-                        self.health.refused(format!("frames are {age:.1?} old when done, past max_frame_age"))
+                        health.refused(format!("frames are {age:.1?} old when done, past max_frame_age"))
                     }
-                    None => self.health.saw(age),
+                    None => health.saw(age),
                 }
             }
         }
@@ -217,19 +231,30 @@ impl Node {
                 busy: self.dispatcher.is_busy(),
             };
             let now = self.now()?;
-            self.health.publish(now, self.camera.fault(), arm)?;
+            self.health.publish(now, self.cameras.iter().map(Camera::fault), arm)?;
         }
         Ok(())
+    }
+
+    fn feed_worker(&mut self) {
+        let (last, count) = (self.turn, self.cameras.len());
+        for number in (1..=count).map(|step| (last + step) % count) {
+            match self.cameras[number].capture(&self.tree) {
+                Ok(Some(capture)) => {
+                    self.turn = number;
+                    return self.worker.give(capture);
+                }
+                Ok(None) => {}
+                Err(cause) => self.health.cameras[number].waiting(cause),
+            }
+        }
     }
 
     /// Does whatever the last event has made due.
     fn act(&mut self) -> Result<()> {
         let now = self.now()?;
         if !self.worker.is_busy() {
-            match self.camera.capture(&self.tree) {
-                Ok(capture) => capture.into_iter().for_each(|capture| self.worker.give(capture)),
-                Err(cause) => self.health.waiting(cause),
-            }
+            self.feed_worker();
         }
         match self.dispatcher.poll(now) {
             Some(Order::Cancel) => {
@@ -255,7 +280,7 @@ impl Node {
     /// Leaves no goal running, whatever ended the loop.
     async fn shut_down(&mut self, outcome: Result<()>) -> Result<()> {
         if let Err(error) = &outcome {
-            let _ = self.health.publish_failure(self.latest_time, format!("exiting: {error:#}"));
+            let _ = self.health.publish_failure(self.latest_time, &format!("exiting: {error:#}"));
         }
         if self.dispatcher.is_busy() {
             self.arm.cancel();

@@ -5,8 +5,7 @@ use std::sync::mpsc;
 use anyhow::{Context, Result};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-use super::camera::{Capture, Geometry};
-use crate::camera::{FrameError, RgbdFrame};
+use crate::camera::{Capture, FrameError, Geometry, RgbdFrame};
 use crate::detect::ModelError;
 use crate::perception::{Detectors, Observation, observe};
 

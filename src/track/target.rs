@@ -7,10 +7,12 @@ use std::time::Duration;
 use nalgebra::{Matrix3, Point3, Unit, Vector3};
 
 use crate::detect::Detection;
-use crate::locate::{Form, Location};
+use crate::locate::{Form, Location, Patch};
 
-/// Views in a row share their errors, and trusses sway, so each view reopens the position by this much (metres).
+/// Views in a row share their errors, so each view reopens the position by this much (metres).
 const DRIFT_PER_VIEW: f64 = 0.0007;
+/// A shift that lasts becomes the place of rest in about this long.
+const SETTLING: Duration = Duration::from_secs(10);
 /// Fruit ripens, so an old view's opinion fades.
 const OPINION_HALF_LIFE: Duration = Duration::from_secs(3600);
 
@@ -42,6 +44,13 @@ pub struct Target {
     pub view: Unit<Vector3<f64>>,
     /// Whether a goal has been sent for it.
     pub attempted: bool,
+    /// Where it hangs when its truss is still.
+    pub(super) rest: Point3<f64>,
+    rest_covariance: Matrix3<f64>,
+    /// Its largest recent shift from there.
+    pub(super) swing: f64,
+    /// Frames since its last view that pointed its way.
+    pub(super) missed: u32,
     /// Frames in a row in which the camera saw through its place.
     pub(super) seen_through: u32,
     opinions: BTreeMap<Arc<str>, Opinion>,
@@ -51,6 +60,8 @@ pub struct Target {
 
 /// One located detection, in the world frame.
 pub(super) struct View<'a> {
+    /// Its index in the frame.
+    pub observation: usize,
     pub detection: &'a Detection,
     pub form: Form,
     pub location: Location,
@@ -59,7 +70,7 @@ pub(super) struct View<'a> {
 }
 
 impl Target {
-    pub(super) fn new(id: u64, first: &View) -> Self {
+    pub(super) fn new(id: u64, first: &View, shift: &Vector3<f64>) -> Self {
         let mut target = Self {
             id,
             form: first.form,
@@ -69,6 +80,10 @@ impl Target {
             last_called: first.detection.called.class.clone(),
             view: Vector3::z_axis(),
             attempted: false,
+            rest: first.location.position - shift,
+            rest_covariance: first.location.covariance,
+            swing: shift.norm(),
+            missed: 0,
             seen_through: 0,
             opinions: BTreeMap::new(),
             evidence: 0.0,
@@ -77,16 +92,38 @@ impl Target {
         target
     }
 
-    /// A Kalman update for something that stands still.
-    pub(super) fn update(&mut self, view: &View) {
+    /// A Kalman update of its place at rest, from a view of its truss shifted by `shift`.
+    pub(super) fn update(&mut self, view: &View, shift: &Vector3<f64>) {
         let (known, seen) = (&mut self.location, &view.location);
-        let prior = known.covariance + Matrix3::identity() * DRIFT_PER_VIEW.powi(2);
+        let prior = self.rest_covariance + Matrix3::identity() * DRIFT_PER_VIEW.powi(2);
         if let Some(gain) = (prior + seen.covariance).try_inverse().map(|inverse| prior * inverse) {
-            known.position += gain * (seen.position - known.position);
-            known.radius += gain.trace() / 3.0 * (seen.radius - known.radius);
-            known.covariance = prior - gain * prior;
+            let share = gain.trace() / 3.0;
+            self.rest += gain * (seen.position - shift - self.rest);
+            self.rest_covariance = prior - gain * prior;
+            known.radius += share * (seen.radius - known.radius);
+            known.patch = known.patch.zip(seen.patch).map(|(known, seen)| blend(&known, &seen, share));
         }
+        (known.position, known.hidden) = (self.rest + shift, seen.hidden);
+        // A shift is known only as well as one view is.
+        known.covariance = self.rest_covariance + seen.covariance * f64::from(shift.norm() > 0.0);
+        let elapsed = view.stamp.saturating_sub(self.last_seen).div_duration_f64(SETTLING).min(0.05);
+        self.rest += shift * elapsed;
+        self.swing = (self.swing * (1.0 - 3.0 * elapsed)).max(shift.norm());
         self.note(view);
+    }
+
+    /// From its place at rest to where it was last seen.
+    pub(super) fn sway(&self) -> Vector3<f64> {
+        self.location.position - self.rest
+    }
+
+    /// Whether a view that was paired with nothing may yet be of this: inside it, or in line with it and poor in depth.
+    pub(super) fn could_be(&self, view: &View, shift: &Vector3<f64>) -> bool {
+        let offset = view.location.position - shift - self.rest;
+        let (sight, radius) =
+            ((view.location.position - view.camera).normalize(), self.location.radius.max(view.location.radius));
+        let is_in_line = self.missed > 0 && offset.cross(&sight).norm() < 0.8 * radius && offset.norm() < 1.7 * radius;
+        self.form == view.form && (offset.norm() < radius || is_in_line)
     }
 
     fn note(&mut self, view: &View) {
@@ -103,7 +140,8 @@ impl Target {
             opinion.share += f64::from(found.class == view.detection.called.class) / self.evidence;
         }
         self.views = self.views.saturating_add(1);
-        (self.last_seen, self.last_called, self.seen_through) = (view.stamp, view.detection.called.class.clone(), 0);
+        (self.last_seen, self.last_called) = (self.last_seen.max(view.stamp), view.detection.called.class.clone());
+        self.missed = 0;
         self.view = Unit::new_normalize(self.location.position - view.camera);
     }
 
@@ -117,5 +155,17 @@ impl Target {
     /// What it was called most often.
     pub fn class(&self) -> &str {
         self.opinions().first().map_or(&self.last_called, |(class, _)| class)
+    }
+}
+
+/// A plane seen from behind keeps the side that was seen first.
+fn blend(known: &Patch, seen: &Patch, share: f64) -> Patch {
+    let towards =
+        |own: Unit<Vector3<f64>>, other: Unit<Vector3<f64>>| own.lerp(&(*other * own.dot(&other).signum()), share);
+    let (normal, along) = (Unit::new_normalize(towards(known.normal, seen.normal)), towards(known.along, seen.along));
+    Patch {
+        normal,
+        along: Unit::try_new(along - *normal * normal.dot(&along), 1e-6).unwrap_or(seen.along),
+        extent: [0, 1].map(|axis| known.extent[axis] + share * (seen.extent[axis] - known.extent[axis])),
     }
 }

@@ -83,7 +83,7 @@ impl<'a> Stepper<'a> {
             };
             let boxes: Vec<_> = (0..samples.len()).map(propose).collect();
             let [logits, deltas] = forward.head(head, &maps, &boxes);
-            loss = loss + loss::head_loss(&logits, &deltas, &boxes, &samples);
+            loss += loss::head_loss(&logits, &deltas, &boxes, &samples);
         }
         drop(maps);
         let loss = loss / training.shards as f64;

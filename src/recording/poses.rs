@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use nalgebra::{Isometry3, Quaternion, Translation3, UnitQuaternion};
+use nalgebra::Isometry3;
 
-use super::sync::nearest;
+use crate::camera::{Transform, nearest};
 use crate::text::number;
 
 /// A pose this close to an image's stamp is that image's; files round their stamps.
@@ -16,6 +16,7 @@ const MAX_GAP: Duration = Duration::from_secs(1);
 
 pub struct Poses(BTreeMap<Duration, Isometry3<f64>>);
 
+/// Parses a time such as an image's file stem.
 pub fn seconds(field: &str) -> Result<Duration> {
     Duration::try_from_secs_f64(number(field)?).with_context(|| format!("{field:?} is not a time in seconds"))
 }
@@ -59,12 +60,7 @@ fn pose(fields: &[&str]) -> Result<(Duration, Isometry3<f64>)> {
     else {
         bail!("expected the 8 numbers \"seconds tx ty tz qx qy qz qw\", not {}", fields.len());
     };
-    let rotation = Quaternion::new(w, i, j, k);
-    ensure!((rotation.norm() - 1.0).abs() < 0.01, "the quaternion's length is {:.3}, not 1", rotation.norm());
-    Ok((
-        seconds(fields[0])?,
-        Isometry3::from_parts(Translation3::new(x, y, z), UnitQuaternion::from_quaternion(rotation)),
-    ))
+    Ok((seconds(fields[0])?, Transform::isometry([x, y, z, i, j, k, w]).map_err(anyhow::Error::msg)?))
 }
 
 #[cfg(test)]

@@ -4,12 +4,11 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use nalgebra::{Isometry3, Translation3, UnitQuaternion};
-use r2r::geometry_msgs::msg::TransformStamped;
+use transforms::Registry;
 use transforms::geometry::{Quaternion, Vector3};
 use transforms::time::{Stamp, Timestamp};
-use transforms::{Registry, Transform};
 
-use super::messages::duration;
+use super::Transform;
 
 /// How long moving transforms are kept, and how long a publisher's claim on a frame lasts.
 const HISTORY: Duration = Duration::from_secs(10);
@@ -22,6 +21,7 @@ struct Claim {
     heard: Option<Duration>,
 }
 
+/// The transforms of the last seconds, and the static ones.
 pub struct TransformTree {
     registry: Registry,
     claims: HashMap<String, Vec<Claim>>,
@@ -36,9 +36,21 @@ fn frame_name(name: &str) -> &str {
     name.trim_start_matches('/')
 }
 
-impl TransformTree {
-    pub fn new() -> Self {
+impl Default for TransformTree {
+    fn default() -> Self {
         Self { registry: Registry::with_max_age(HISTORY), claims: HashMap::new() }
+    }
+}
+
+impl TransformTree {
+    /// A tree that forgets only when told to, for a file that may give transforms long before their images.
+    pub fn lasting() -> Self {
+        Self { registry: Registry::new(), claims: HashMap::new() }
+    }
+
+    /// Forgets what is too old to matter to an image of this time.
+    pub fn advance_to(&mut self, time: Duration) {
+        self.registry.remove_transforms_before(timestamp(time.saturating_sub(HISTORY)));
     }
 
     /// Forgets what moves. Static transforms are published only once, so they stay.
@@ -47,23 +59,19 @@ impl TransformTree {
         self.claims.values_mut().for_each(|claims| claims.retain(|claim| claim.heard.is_none()));
     }
 
-    pub fn add(&mut self, message: &TransformStamped, is_static: bool, now: Duration) -> Result<(), String> {
-        let (parent, child, time) = (
-            frame_name(&message.header.frame_id),
-            frame_name(&message.child_frame_id),
-            duration(&message.header.stamp),
-        );
+    /// Takes in a transform, or says why not.
+    pub fn add(&mut self, message: &Transform, is_static: bool, now: Duration) -> Result<(), String> {
+        let (parent, child, time) =
+            (frame_name(&message.header.frame), frame_name(&message.child), message.header.stamp);
         if !is_static && time > now + MAX_AHEAD {
             return Ok(());
         }
         let refuse = |cause: &dyn std::fmt::Display| format!("ignored the transform from {parent} to {child}: {cause}");
-        let (t, r) = (&message.transform.translation, &message.transform.rotation);
-        let rotation = Quaternion::from_wxyz(r.w, r.x, r.y, r.z);
-        // Typed quaternions have a few digits, which tf2 accepts too.
-        let rotation =
-            if (rotation.norm() - 1.0).abs() < 0.01 { rotation.normalize().unwrap_or(rotation) } else { rotation };
+        let Isometry3 { translation: t, rotation: r } =
+            Transform::isometry(message.pose).map_err(|error| refuse(&error))?;
+        let rotation = Quaternion::from_wxyz(r.w, r.i, r.j, r.k);
         let stamp = if is_static { Stamp::Static } else { Stamp::At(timestamp(time)) };
-        let transform = Transform::new(parent, child, Vector3::new(t.x, t.y, t.z), rotation, stamp)
+        let transform = transforms::Transform::new(parent, child, Vector3::new(t.x, t.y, t.z), rotation, stamp)
             .map_err(|error| refuse(&error))?;
 
         let claims = self.claims.entry(child.into()).or_default();
@@ -100,6 +108,25 @@ impl TransformTree {
         ))
     }
 
+    /// The frame to take for the world: `wanted` if the tree has it, else the root above `frame` if anything between moves.
+    pub fn world_for<'a>(&'a self, frame: &'a str, wanted: &'a str) -> Option<&'a str> {
+        let claims = |frame: &str| self.claims.get(frame).into_iter().flatten();
+        let chain = self.ancestry(frame_name(frame));
+        if self.ancestry(frame_name(wanted)).last() == chain.last() {
+            return Some(wanted);
+        }
+        chain
+            .last()
+            .copied()
+            .filter(|_| chain.iter().flat_map(|frame| claims(frame)).any(|claim| claim.heard.is_some()))
+    }
+
+    /// Whether the tree has this frame.
+    pub fn knows(&self, frame: &str) -> bool {
+        let frame = frame_name(frame);
+        self.claims.iter().any(|(child, claims)| child == frame || claims.iter().any(|claim| claim.parent == frame))
+    }
+
     /// The frame, its parent, and so on. The count bounds a loop in the tree.
     fn ancestry<'a>(&'a self, frame: &'a str) -> Vec<&'a str> {
         let parent = |frame: &&str| self.claims.get(*frame)?.last().map(|claim| claim.parent.as_str());
@@ -110,13 +137,12 @@ impl TransformTree {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::ros::messages::header;
+    use crate::camera::Header;
 
     fn add(tree: &mut TransformTree, [parent, child]: [&str; 2], x: f64, seconds: Option<u64>) {
         let time = Duration::from_secs(seconds.unwrap_or(0));
-        let mut message =
-            TransformStamped { header: header(parent, time), child_frame_id: child.into(), ..Default::default() };
-        (message.transform.translation.x, message.transform.rotation.w) = (x, 0.999);
+        let header = Header { stamp: time, frame: parent.into() };
+        let message = Transform { header, child: child.into(), pose: [x, 0.0, 0.0, 0.0, 0.0, 0.0, 0.999] };
         tree.add(&message, seconds.is_none(), time).unwrap();
     }
 
@@ -125,7 +151,7 @@ mod tests {
     }
 
     fn trolley() -> TransformTree {
-        let mut tree = TransformTree::new();
+        let mut tree = TransformTree::default();
         add(&mut tree, ["base", "camera"], 0.5, None);
         add(&mut tree, ["odom", "base"], 0.0, Some(100));
         add(&mut tree, ["odom", "base"], 2.0, Some(102));

@@ -1,0 +1,44 @@
+//! ROS messages as our types.
+
+use std::time::Duration;
+
+use r2r::geometry_msgs::msg::TransformStamped;
+use r2r::sensor_msgs::msg as sensor;
+use r2r::tf2_msgs::msg::TFMessage;
+
+use crate::camera::{CompressedImage, Header, Image, Info, Message, Pixels, RawImage, Transform};
+
+/// A time before the epoch counts as the epoch.
+fn header(header: r2r::std_msgs::msg::Header) -> Header {
+    let stamp = Duration::from_secs(header.stamp.sec.max(0) as u64) + Duration::from_nanos(header.stamp.nanosec.into());
+    Header { stamp, frame: header.frame_id }
+}
+
+pub fn image(image: sensor::Image) -> Image {
+    let packed = RawImage::packed((image.width, image.height), &image.encoding, image.data);
+    let raw = RawImage { big_endian: image.is_bigendian != 0, step: image.step, ..packed };
+    Image { header: header(image.header), pixels: Pixels::Raw(raw) }
+}
+
+pub fn compressed_image(image: sensor::CompressedImage) -> Image {
+    let compressed = CompressedImage { format: image.format, data: image.data };
+    Image { header: header(image.header), pixels: Pixels::Compressed(compressed) }
+}
+
+pub fn info(info: sensor::CameraInfo) -> Info {
+    Info {
+        header: header(info.header),
+        size: (info.width, info.height),
+        k: info.k,
+        model: info.distortion_model,
+        d: info.d,
+    }
+}
+
+pub fn transforms(message: TFMessage, is_static: bool) -> Message {
+    let transform = |one: TransformStamped| {
+        let (t, r) = (one.transform.translation, one.transform.rotation);
+        Transform { header: header(one.header), child: one.child_frame_id, pose: [t.x, t.y, t.z, r.x, r.y, r.z, r.w] }
+    };
+    Message::Transforms { transforms: message.transforms.into_iter().map(transform).collect(), is_static }
+}

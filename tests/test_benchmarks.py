@@ -1,0 +1,21 @@
+"""The accuracy of locating and tracking, on the seeded benchmarks of `tomatobot-sim`."""
+
+import json
+
+import pytest
+from programs import succeed
+
+
+@pytest.mark.campaign
+def test_half_hidden_fruit_is_placed_to_millimetres_with_an_honest_covariance(rounds):
+    figures = json.loads(succeed("tomatobot-sim", "positions", "--scenes", rounds(40, 1000)).stdout)
+    assert figures["error_median_mm"] <= 2 and figures["error_p95_mm"] <= 8, figures
+    assert figures["located_percent"] >= 90 and 90 <= figures["in_95_ellipsoid_percent"] <= 99, figures
+
+
+@pytest.mark.campaign
+def test_fruit_keeps_its_id_along_a_swinging_row_and_back(rounds):
+    figures = json.loads(succeed("tomatobot-sim", "tracking", "--rows", rounds(1, 20), "--length", rounds(1, 2)).stdout)
+    assert figures["duplicated_or_swapped_percent"] < rounds(3, 1) and figures["untracked"] <= figures["fruit"] / 100, (
+        figures
+    )
