@@ -3,14 +3,14 @@
 use std::io;
 use std::path::Path;
 
-/// Reads UTF-8, or the UTF-16 that a byte-order mark announces, as PowerShell writes it.
+/// Reads UTF-8, or the UTF-16 that a byte-order mark announces, as PowerShell writes it. Every line then ends in `\n`.
 pub fn read(path: &Path) -> io::Result<String> {
     let bytes = std::fs::read(path)?;
     let (text, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
     if damaged {
         Err(io::Error::new(io::ErrorKind::InvalidData, "it is not UTF-8 text"))
     } else {
-        Ok(text.into_owned())
+        Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
     }
 }
 

@@ -8,9 +8,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
 from peers import K, demo_shot, image_message, transform, wait_for
-from programs import demo_pixels, nearest_fruit, truth
+from programs import CHECKOUT, demo_pixels, nearest_fruit, truth
 from rcl_interfaces.srv import GetParameters, SetParameters
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import CameraInfo, Image
@@ -170,3 +171,13 @@ def test_stand_in_messages_have_upstreams_type_hash(name, upstream):
     assert {"type_name": name, "hash_string": f"RIHS01_{upstream}"} in json.loads(description.read_text())[
         "type_hashes"
     ]
+
+
+def test_when_inference_fails_the_node_says_so_and_exits(robot, tmp_path):
+    model = onnx.load(CHECKOUT / "models/organs.onnx")
+    model.graph.node[-1].output[0] = model.graph.output[0].name = "renamed"
+    onnx.save(model, tmp_path / "broken.onnx")
+    robot.start(models=[str(tmp_path / "broken.onnx")])
+    robot.shot = demo_shot()
+    assert robot.process.wait(30) == 1 and "error: inference failed" in robot.log.read_text()
+    robot.wait_health("camera", "error", "exiting: inference failed")

@@ -81,8 +81,9 @@ impl Playback {
 
     fn boxes(&self, config: &Config) -> Result<Boxes> {
         if let Some(path) = &self.detections {
-            let read =
-                || -> Result<HashMap<_, _>> { lines::parse(&tomatobot::text::read(path)?).map_err(anyhow::Error::msg) };
+            let read = || -> Result<HashMap<_, _>> {
+                lines::parse(&tomatobot::text::read(path)?, &config.fruit_classes).map_err(anyhow::Error::msg)
+            };
             let by_stem = read().with_context(|| self.about_detections())?;
             return Ok(Boxes::Given(
                 by_stem.into_iter().filter_map(|(stem, found)| Some((seconds(&stem).ok()?, found))).collect(),

@@ -45,12 +45,19 @@ impl Entry {
     }
 }
 
-/// Reads lines, and files their objects under the image's file stem.
-pub fn parse(text: &str) -> Result<HashMap<String, Vec<Detection>>, String> {
+/// Reads lines, and files their objects under the image's file stem. A class is one of `known` in any case of letters.
+pub fn parse(text: &str, known: &[String]) -> Result<HashMap<String, Vec<Detection>>, String> {
     let mut by_stem = HashMap::new();
     let lines = (1..).zip(text.lines());
     for (number, line) in lines.filter(|(_, line)| !line.trim().is_empty()) {
-        let line: Line = serde_json::from_str(line).map_err(|error| format!("line {number}: {error}"))?;
+        let mut line: Line = serde_json::from_str(line).map_err(|error| format!("line {number}: {error}"))?;
+        for Entry { class, .. } in &mut line.detections {
+            *class = known
+                .iter()
+                .find(|name| name.eq_ignore_ascii_case(class.trim()))
+                .map_or(class.trim(), |name| name)
+                .into();
+        }
         let unsound = |entry: &&Entry| !(0.0..=1.0).contains(&entry.score) || !entry.bbox.area().is_normal();
         if let Some(Entry { score, bbox, .. }) = line.detections.iter().find(unsound) {
             let corners = <[f32; 4]>::from(*bbox);
@@ -91,11 +98,11 @@ mod tests {
     use super::*;
 
     const LINE: &str = r#"{"image": "c:\\row\\1.25.png", "detections": [
-        {"class": "green", "score": 0.6, "box": [0, 0, 20, 20]}, {"class": "red", "score": 0.7, "box": [0, 0, 20, 21]}]}"#;
+        {"class": "green", "score": 0.6, "box": [0, 0, 20, 20]}, {"class": "Red ", "score": 0.7, "box": [0, 0, 20, 21]}]}"#;
 
     #[test]
     fn one_fruit_scored_as_two_classes_is_one_object_with_both_scores() {
-        let objects = &parse(&format!("{}\r\n\r\n", LINE.replace('\n', ""))).unwrap()["1.25"];
+        let objects = &parse(&format!("{}\r\n\r\n", LINE.replace('\n', "")), &["red".into()]).unwrap()["1.25"];
         assert_eq!((objects.len(), &*objects[0].called.class, objects[0].scores.len()), (1, "red", 2));
     }
 
@@ -105,7 +112,7 @@ mod tests {
         for text in
             [line.replace("0.6", "60"), line.replace("0, 0, 20, 20", "30, 30, 20, 20"), line[..50].into(), line.clone()]
         {
-            assert!(parse(&format!("{line}\n{text}")).unwrap_err().starts_with("line 2"), "{text}");
+            assert!(parse(&format!("{line}\n{text}"), &[]).unwrap_err().starts_with("line 2"), "{text}");
         }
     }
 }

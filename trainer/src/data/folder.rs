@@ -84,6 +84,7 @@ impl DataSet {
             }
         }
         set.rename(renames);
+        set.merge_spellings();
         Ok(set)
     }
 
@@ -124,6 +125,19 @@ impl DataSet {
         ensure!(labels.is_empty() == entry.labels.is_empty(), "none of its boxes is in the photo");
         self.photos.push(LabelledPhoto { path: path.into(), size, source: entry.source, split, labels });
         Ok(())
+    }
+
+    /// Names that differ only in case are one class, typed by different hands.
+    fn merge_spellings(&mut self) {
+        let mut spellings = HashMap::new();
+        // Sorted, so the last of each kind has the fewest capitals.
+        for name in super::class_names(&self.photos) {
+            if let Some(other) = spellings.insert(name.to_lowercase(), name.clone()) {
+                self.problems.push(format!("took the class {other:?} for {name:?}"));
+            }
+        }
+        let labels = self.photos.iter_mut().flat_map(|photo| &mut photo.labels);
+        labels.for_each(|label| label.class = spellings[&label.class.to_lowercase()].clone());
     }
 
     fn rename(&mut self, renames: &Renames) {

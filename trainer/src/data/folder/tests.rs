@@ -119,3 +119,11 @@ fn classes_are_renamed_merged_and_dropped() {
     assert_eq!(set.photos[0].labels.iter().map(|label| &label.class).collect::<Vec<_>>(), ["red", "red"]);
     assert!(set.problems[0].contains("typo"));
 }
+
+#[test]
+fn classes_that_differ_only_in_case_are_one_and_lone_carriage_returns_end_lines() {
+    let lines = "0 0.5 0.5 0.5 0.5\r1 0.5 0.5 0.2 0.2\r";
+    let set = read(&[("classes.txt", "Red\rred"), ("a.png", ""), ("a.txt", lines)], &[]);
+    assert_eq!(set.photos[0].labels.iter().map(|label| &*label.class).collect::<Vec<_>>(), ["red", "red"]);
+    assert_eq!(set.problems, [r#"took the class "Red" for "red""#]);
+}
