@@ -8,6 +8,9 @@ use super::{FrameError, Intrinsics, RawImage};
 /// One depth pixel covers at most this many colour pixels each way; a point at the lens would cover them all.
 const MAX_SPLAT: f64 = 16.0;
 
+/// In metres. Drivers mark "too near" and "too far" with values outside this.
+const MEASURABLE: std::ops::Range<f32> = 0.005..1000.0;
+
 /// Metres along the optical axis, for each pixel.
 #[derive(Clone, Debug, PartialEq)]
 pub struct DepthImage {
@@ -17,7 +20,7 @@ pub struct DepthImage {
 }
 
 impl DepthImage {
-    /// Takes the values row by row. Zero, negative, NaN and infinite ones are no measurement (REP 117).
+    /// Takes the values row by row. Zero, NaN and impossible ones are no measurement (REP 117).
     pub fn new(size: (u32, u32), mut metres: Vec<f32>) -> Result<Self, FrameError> {
         if metres.len() as u64 != u64::from(size.0) * u64::from(size.1) {
             return Err(FrameError::Pixels(format!(
@@ -27,7 +30,7 @@ impl DepthImage {
                 size.1
             )));
         }
-        metres.iter_mut().for_each(|value| *value = if *value > 0.0 && *value < f32::INFINITY { *value } else { 0.0 });
+        metres.iter_mut().for_each(|value| *value = if MEASURABLE.contains(value) { *value } else { 0.0 });
         Ok(Self { size, metres })
     }
 

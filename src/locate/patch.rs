@@ -31,7 +31,7 @@ pub fn fit(samples: &Samples) -> Result<Fit, Unlocated> {
         plane = curvature.cholesky().ok_or(Unlocated::NoSurface)?.solve(&pull) + Vector3::z() * samples.depth;
     }
     let total: f32 = shares.iter().sum();
-    if total < MIN_SUPPORT * samples.cells {
+    if total.is_nan() || total < MIN_SUPPORT * samples.cells {
         return Err(Unlocated::NoSurface);
     }
 

@@ -97,6 +97,19 @@ proptest! {
     #![proptest_config(ProptestConfig { cases: 40, ..seeded() })]
 
     #[test]
+    fn wild_depth_in_any_box_gives_a_reason_or_a_sound_location(
+        depths in prop::collection::vec(prop_oneof![any::<f32>(), 0.005f32..1000.0, 0.49f32..0.51], 1..4),
+        stripe in 1.0..90.0,
+        corner in prop::array::uniform2(-50f32..600.0),
+        size in prop::array::uniform2(prop_oneof![0f32..6.0, 0f32..900.0]),
+    ) {
+        let frame = frame_with(|[x, y]| depths[((x + 0.3 * y) / stripe) as usize % depths.len()]);
+        for found in [Form::Fruit, Form::Leaf].iter().flat_map(|&form| locate(&frame, &BBox::around(corner, size), form)) {
+            prop_assert!(found.position.z > 0.0 && found.radius.is_finite() && found.covariance.cholesky().is_some(), "{found:?}");
+        }
+    }
+
+    #[test]
     fn a_ball_anywhere_in_view_is_found_to_a_millimetre(x in -0.35..0.35, y in -0.25..0.25, z in 0.3..0.9, radius in 0.013..0.038) {
         let ball = Ball { centre: Point3::new(x * z, y * z, z), radius };
         let depth = depth_of(&camera(), &[ball]);

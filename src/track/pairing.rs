@@ -97,22 +97,21 @@ fn shift(own: usize, views: &[View], targets: &[Target], choices: &[Vec<Choice>]
         choices[member].iter().map(move |choice| (choice.fit(&shift), choice.offset)).max_by(|a, b| a.0.total_cmp(&b.0))
     };
     let support = |shift| truss.iter().filter_map(|&member| best(member, shift)).map(|(fit, _)| fit).sum::<f64>();
-    // A fruit that is new has no target of its own, and swings with its neighbours all the same.
-    let offered = truss
-        .iter()
-        .flat_map(|&member| &choices[member])
-        .filter(|choice| choice.offset.norm() < MAX_SHIFT)
-        .map(|choice| {
+    let priced = |member: usize| {
+        choices[member].iter().filter(|choice| choice.offset.norm() < MAX_SHIFT).map(|choice| {
             let target = &targets[choice.target];
             let before = if view.stamp.abs_diff(target.last_seen) < RECENT { target.sway() } else { Vector3::zeros() };
-            (((choice.offset - before).norm() / choice.radius).powi(2).min(2.0 * JUMP_COST) / 2.0, choice.offset)
-        });
-    let mut offered: Vec<_> = offered.collect();
+            ((((choice.offset - before).norm() / choice.radius).powi(2) / 2.0).min(JUMP_COST), choice.offset)
+        })
+    };
+    // A fruit that is new has no target of its own, and swings with its neighbours all the same.
+    let of_neighbours = truss.iter().filter_map(|&member| priced(member).min_by(|a, b| a.0.total_cmp(&b.0)));
+    let mut offered: Vec<_> = priced(own).chain(of_neighbours).collect();
     offered.sort_by(|a, b| a.0.total_cmp(&b.0));
     let mut chosen = (support(Vector3::zeros()), Vector3::zeros());
     for (cost, shift) in offered {
-        if truss.len() as f64 - cost > chosen.0 && support(shift) - cost > chosen.0 {
-            chosen = (support(shift) - cost, shift);
+        if truss.len() as f64 - cost > chosen.0 {
+            chosen = std::cmp::max_by((support(shift) - cost, shift), chosen, |a, b| a.0.total_cmp(&b.0));
         }
     }
 
