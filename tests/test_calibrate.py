@@ -57,7 +57,7 @@ def photograph(tmp_path_factory):
     return photograph
 
 
-def session(photograph, seed, in_hand=True, tilt=0.5, scale=1.0, count=15):
+def visits(photograph, seed, in_hand=True, tilt=0.5, scale=1.0, count=15):
     """The true camera pose, and each photo with the pose that the arm reports: 0.3 mm and 0.03 degrees off."""
     chance, views = np.random.default_rng(seed), []
     far, near = (pose(chance.uniform(-reach, reach, 3), chance.uniform(-1.5, 1.5, 3)) for reach in (0.5, 0.08))
@@ -94,7 +94,7 @@ def assert_found(file, camera):
 @pytest.mark.parametrize("mounting", ["eye-in-hand", "eye-to-hand"])
 def test_the_camera_is_found_despite_a_slipped_pose_and_a_hidden_marker(photograph, tmp_path, rounds, mounting):
     for seed in range(100, 100 + rounds(1, 10)):
-        camera, views = session(photograph, seed, mounting == "eye-in-hand", count=17)
+        camera, views = visits(photograph, seed, mounting == "eye-in-hand", count=17)
         views[4][1] = views[4][1] @ pose([0.01, 0, 0], [0, 0.03, 0])
         views[9][0][:, :320] = 90
         folder = write_folder(tmp_path / str(seed), views)
@@ -109,7 +109,7 @@ def test_the_camera_is_found_despite_a_slipped_pose_and_a_hidden_marker(photogra
 
 
 def test_a_rosbag_and_a_marker_that_the_printer_shrank_will_do(photograph, tmp_path):
-    camera, views = session(photograph, 2, scale=0.96)
+    camera, views = visits(photograph, 2, scale=0.96)
 
     def messages():
         for seconds, (photo, tool) in enumerate(views, 1):
@@ -128,13 +128,13 @@ def test_a_rosbag_and_a_marker_that_the_printer_shrank_will_do(photograph, tmp_p
 
 
 def test_poses_that_are_too_alike_are_refused(photograph, tmp_path):
-    folder = write_folder(tmp_path / "flat", session(photograph, 3, tilt=0.03, count=10)[1])
+    folder = write_folder(tmp_path / "flat", visits(photograph, 3, tilt=0.03, count=10)[1])
     assert_fails(run("tomatobot", "calibrate", folder, "--mounting", "eye-in-hand", cwd=tmp_path), "too alike")
     assert not (tmp_path / "hand_eye.calib").exists()
 
 
 def test_live_it_takes_a_view_wherever_the_arm_stops(robot, photograph, tmp_path):
-    camera, views = session(photograph, 4, count=12)
+    camera, views = visits(photograph, 4, count=12)
     command = [
         PROGRAMS / "tomatobot",
         "calibrate",

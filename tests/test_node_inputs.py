@@ -38,11 +38,11 @@ def bad_shots():
     cut.data = cut.data[:1000]
     return [
         (replace(good, colour_info=None), "color/camera_info"),
-        (replace(good, depth=None), "depth/image_raw"),
+        (replace(good, depth=None), "on depth/image_raw"),
         (replace(good, pose=None), "no transform from optical to odom"),
         (replace(good, colour_info=CameraInfo(width=640, height=480)), "K is all zero"),
         (replace(good, age=5), "behind the node's clock"),
-        (replace(good, skew=0.033), "skew"),
+        (replace(good, skew=0.1), "skew"),
         (replace(good, colour=cut), "cut short"),
         (replace(good, colour=image_message(colour, "yuv444")), "yuv444"),
         (replace(good, colour=image_message(colour[:240], "rgb8")), "640x240"),
@@ -76,9 +76,14 @@ def test_bad_input_gives_no_goal_is_named_and_never_stops_the_node(robot):
     robot.start()
     robot.enable()
     robot.wait_health("camera", "error", "color/image_raw or depth/image_raw")
+    # So slowly that a late frame cannot bring skewed stamps together.
+    robot.rate = 5
     for robot.shot, words in bad_shots():
         robot.wait_health("camera", "error", words)
-    assert not robot.arm.goals
+        # The next shot's calibration or pose would complete this one's images, so those go stale first.
+        robot.shot = None
+        time.sleep(1.3)
+        assert not robot.arm.goals, words
     robot.shot = demo_shot()
     robot.wait_health("camera", "ok", "seeing")
     wait_for(lambda: robot.arm.goals)
