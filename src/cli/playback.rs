@@ -8,14 +8,12 @@ use anyhow::{Context, Result, anyhow, ensure};
 use tomatobot::config::Config;
 use tomatobot::detect::{Detection, Device, RuntimeOptions, lines};
 use tomatobot::perception::{Detectors, Observation, observe};
-use tomatobot::recording::{Recording, Shot, Shots, Skipped, Topics, seconds};
+use tomatobot::recording::{Recording, Shot, Shots, Skipped, Topics, at_moment, seconds};
 
 use super::Failures;
 
 /// Frames that lack something are named up to this many, and then counted.
 const NAMED_SKIPS: usize = 5;
-/// A line of detections is about the frame whose stamp is this near to its name.
-const SAME_MOMENT: Duration = Duration::from_millis(1);
 
 #[derive(clap::Args)]
 pub struct Playback {
@@ -60,10 +58,9 @@ impl Playback {
             let detections = match &mut boxes {
                 Boxes::Models(detectors) => detectors.detect(frame.colour())?,
                 Boxes::Given(by_time) => {
-                    let near = by_time.range(stamp.saturating_sub(SAME_MOMENT)..=stamp + SAME_MOMENT);
-                    let given = near.min_by_key(|(time, _)| time.abs_diff(stamp));
+                    let given = at_moment(by_time, stamp);
                     is_matched |= given.is_some();
-                    given.map(|(_, detections)| detections.clone()).unwrap_or_default()
+                    given.cloned().unwrap_or_default()
                 }
             };
             if let Some(cause) = frame.blindness() {

@@ -17,7 +17,7 @@ use anyhow::{Context, Result, bail};
 use nalgebra::Isometry3;
 
 pub use folder::Folder;
-pub use poses::seconds;
+pub use poses::{at_moment, seconds};
 pub use topics::Topics;
 pub use writer::Writer;
 

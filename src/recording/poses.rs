@@ -9,12 +9,17 @@ use nalgebra::Isometry3;
 use crate::camera::{Transform, nearest};
 use crate::text::number;
 
-/// A pose this close to an image's stamp is that image's; files round their stamps.
+/// An entry this close to an image's stamp is that image's; files round their stamps.
 const SAME_MOMENT: Duration = Duration::from_millis(1);
 /// Between poses further apart than this, the camera could have been anywhere.
 const MAX_GAP: Duration = Duration::from_secs(1);
 
 pub struct Poses(BTreeMap<Duration, Isometry3<f64>>);
+
+/// The entry of a file that is about the image with this stamp.
+pub fn at_moment<T>(entries: &BTreeMap<Duration, T>, stamp: Duration) -> Option<&T> {
+    nearest(entries, stamp).filter(|(other, _)| other.abs_diff(stamp) <= SAME_MOMENT).map(|(_, entry)| entry)
+}
 
 /// Parses a time such as an image's file stem.
 pub fn seconds(field: &str) -> Result<Duration> {
@@ -45,7 +50,7 @@ impl Poses {
 
     /// Interpolates, and never extrapolates.
     pub fn at(&self, stamp: Duration) -> Option<Isometry3<f64>> {
-        if let Some((_, pose)) = nearest(&self.0, stamp).filter(|(other, _)| other.abs_diff(stamp) <= SAME_MOMENT) {
+        if let Some(pose) = at_moment(&self.0, stamp) {
             return Some(*pose);
         }
         let ((&start, before), (&end, after)) = (self.0.range(..stamp).next_back()?, self.0.range(stamp..).next()?);
