@@ -120,6 +120,8 @@ def test_frames_flow_again_after_the_recorded_clock_is_reset(tmp_path, boxes):
     late = [("/camera/color/image_raw", raw(header(9, "optical"), demo_pixels(0)[0], "rgb8"))]
     file = write_rosbag(tmp_path / "bag", [*demo_messages(range(3)), *late, *demo_messages(range(3))])
     assert len(positions(file, boxes)) == 6
+    brief = write_rosbag(tmp_path / "brief", [*demo_messages(range(3)), *demo_messages(range(3))])
+    assert len(positions(brief, boxes)) == 6
 
 
 def test_a_cut_rosbag_plays_up_to_the_cut_and_says_so_and_a_damaged_one_fails(tmp_path, boxes):

@@ -11,14 +11,16 @@ use crate::config::Config;
 /// How long an image waits for its partner and its transforms, and how many may wait.
 const LOOK_AHEAD: Duration = Duration::from_secs(2);
 const WAITING: usize = 32;
+/// A stream whose stamps go back by less than this is out of order, not reset.
+const CLOCK_SLACK: Duration = Duration::from_millis(100);
 
 pub struct Assembler<'a> {
     messages: Messages<'a>,
     rig: Rig,
     tree: TransformTree,
     sync: Synchroniser<Image>,
-    /// The newest image's stamp.
-    latest: Duration,
+    /// Each stream's newest stamp.
+    latest: [Duration; 2],
     /// An image from after a reset of the clock, which waits until the earlier ones are out.
     after_jump: Option<(Stream, Image)>,
     has_ended: bool,
@@ -40,15 +42,22 @@ impl<'a> Assembler<'a> {
         (rig.world_frame, rig.workspace_frame) = (world, config.workspace_frame());
         let sync = Synchroniser::new(bag.tolerance().unwrap_or_default().max(config.sync_tolerance), WAITING);
         let (messages, tree) = (bag.messages(), TransformTree::lasting());
-        let frames =
-            Box::new(Self { messages, rig, tree, sync, latest: Duration::ZERO, after_jump: None, has_ended: false });
+        let frames = Box::new(Self {
+            messages,
+            rig,
+            tree,
+            sync,
+            latest: [Duration::ZERO; 2],
+            after_jump: None,
+            has_ended: false,
+        });
         Ok(Shots { world_frame, moves, frames })
     }
 
     fn add(&mut self, message: Message) -> Result<(), Skipped> {
         match message {
             Message::Info(stream, info) => self.rig.add_info(stream, &info),
-            Message::Image(stream, image) if image.header.stamp + LOOK_AHEAD < self.latest => {
+            Message::Image(stream, image) if image.header.stamp + CLOCK_SLACK < self.latest[stream as usize] => {
                 self.after_jump = Some((stream, image));
             }
             Message::Image(stream, image) => self.add_image(stream, image),
@@ -62,7 +71,7 @@ impl<'a> Assembler<'a> {
     }
 
     fn add_image(&mut self, stream: Stream, image: Image) {
-        self.latest = self.latest.max(image.header.stamp);
+        self.latest[stream as usize] = self.latest[stream as usize].max(image.header.stamp);
         match stream {
             Stream::Colour => self.sync.add_colour(image.header.stamp, image),
             Stream::Depth => self.sync.add_depth(image.header.stamp, image),
@@ -88,14 +97,15 @@ impl Iterator for Assembler<'_> {
     fn next(&mut self) -> Option<Self::Item> {
         loop {
             let is_draining = self.has_ended || self.after_jump.is_some();
-            let due = if is_draining { Duration::MAX } else { self.latest.saturating_sub(LOOK_AHEAD) };
+            let due =
+                if is_draining { Duration::MAX } else { self.latest[0].max(self.latest[1]).saturating_sub(LOOK_AHEAD) };
             if let Some((colour, depth)) = self.sync.take_oldest(due) {
                 return Some(self.shot(colour, depth));
             }
             if let Some((stream, image)) = self.after_jump.take() {
                 self.sync.restart();
                 self.tree.restart();
-                self.latest = Duration::ZERO;
+                self.latest = [Duration::ZERO; 2];
                 self.add_image(stream, image);
             }
             if self.has_ended {
