@@ -17,6 +17,7 @@ COMPONENTS: dict[str, Callable[[], Environment]] = {
     "libtorch": native.libtorch,
     "libtorch-cuda": native.libtorch_cuda,
     "librealsense": native.librealsense,
+    "gazebo": native.gazebo,
     "ros": ros.jazzy,
     "test-tools": ros.test_tools,
 }

@@ -73,3 +73,13 @@ def librealsense() -> Environment:
         "LIBRARY_PATH": [folder / "lib"],
         "LD_LIBRARY_PATH": [folder / "lib"],
     }
+
+
+def gazebo() -> Environment:
+    """Harmonic, with Mesa's software renderer. Left free, the solver takes an sqlite that breaks its plugins."""
+    folder = conda("gazebo", "gz-sim8 ==8.10.0", "mesalib ==26.2.3", "sqlite ==3.53.4", "pkg-config")
+    return {
+        "PKG_CONFIG": folder / "bin/pkg-config",
+        "PKG_CONFIG_PATH": [folder / "lib/pkgconfig", folder / "share/pkgconfig"],
+        "TOMATOBOT_GAZEBO": folder,
+    }

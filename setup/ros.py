@@ -24,13 +24,12 @@ TEST_PACKAGES = (
     "rosbags==0.11.11",
 )
 SITE_PACKAGES = "lib/python3.11/site-packages"
-INTERFACE_PACKAGES = [
-    CHECKOUT / "ros" / name for name in ("stand_ins/tf2_msgs", "stand_ins/vision_msgs", "tomatobot_msgs")
-]
+STAND_INS = [CHECKOUT / "ros/stand_ins" / name for name in ("tf2_msgs", "vision_msgs", "control_msgs")]
+INTERFACE_PACKAGES = [*STAND_INS, CHECKOUT / "ros/tomatobot_msgs"]
 # r2r generates bindings for these and nothing else; it does not follow their dependencies.
 BOUND_PACKAGES = (
     "std_msgs;std_srvs;geometry_msgs;sensor_msgs;visualization_msgs;diagnostic_msgs;rosgraph_msgs;service_msgs;"
-    "tf2_msgs;vision_msgs;tomatobot_msgs"
+    "trajectory_msgs;tf2_msgs;vision_msgs;control_msgs;tomatobot_msgs"
 )
 
 

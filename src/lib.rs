@@ -1,14 +1,18 @@
-//! Finds tomato flowers, fruit and diseased leaves in RGB-D frames, and turns ripe fruit into pick goals.
+//! Finds tomato flowers, fruit and diseased leaves in RGB-D frames, and turns them into pick and spray goals.
 //!
-//! A frame goes one way: [`camera`], [`detect`] and [`locate`] (together, [`perception`]), [`track`] and [`plan`]
-//! (together, [`pipeline`]), then [`dispatch`]. These stages are synchronous, know nothing of ROS, and take time as an argument.
+//! A frame goes one way: [`camera`], [`detect`] and [`locate`] (together, [`perception`]), then [`world`], [`plan`],
+//! [`journal`] and [`dispatch`] (together, [`pipeline`]). These stages are synchronous, know nothing of ROS, and take time as an argument.
 
+#[cfg(feature = "ros")]
+pub mod arm;
 pub mod background;
 pub mod calibrate;
 pub mod camera;
 pub mod config;
 pub mod detect;
 pub mod dispatch;
+mod grid;
+pub mod journal;
 pub mod locate;
 pub mod perception;
 pub mod photo;
@@ -22,6 +26,7 @@ pub mod ros;
 mod testing;
 pub mod text;
 pub mod track;
+pub mod world;
 
 /// Turns off ONNX Runtime's telemetry upload, which only an environment variable stops in time.
 ///

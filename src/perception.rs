@@ -45,6 +45,11 @@ impl Detectors {
         self.0.first().map_or("nothing", Detector::device)
     }
 
+    /// The classes that they know.
+    pub fn classes(&self) -> Vec<String> {
+        self.0.iter().flat_map(|detector| &detector.info().classes).map(|class| class.name.to_string()).collect()
+    }
+
     /// What they all find.
     pub fn detect(&mut self, image: &RgbImage) -> Result<Vec<Detection>, ModelError> {
         Ok(self.0.iter_mut().map(|detector| detector.detect(image)).collect::<Result<Vec<_>, _>>()?.concat())

@@ -42,7 +42,7 @@ impl Ball {
     }
 }
 
-fn depth_from((width, height): (u32, u32), depth: impl Fn([f64; 2]) -> f32) -> DepthImage {
+pub fn depth_from((width, height): (u32, u32), depth: impl Fn([f64; 2]) -> f32) -> DepthImage {
     let centres = (0..width * height).map(|index| [f64::from(index % width) + 0.5, f64::from(index / width) + 0.5]);
     DepthImage::new((width, height), centres.map(depth).collect()).unwrap()
 }
@@ -63,9 +63,6 @@ pub fn depth_of(camera: &Intrinsics, balls: &[Ball]) -> DepthImage {
 
 /// An all-red frame at time zero from `camera()` at the origin.
 pub fn frame_with(depth: impl Fn([f64; 2]) -> f32) -> RgbdFrame {
-    frame_at(Duration::ZERO, Isometry3::identity(), depth_from((640, 480), depth))
-}
-
-pub fn frame_at(stamp: Duration, pose: Isometry3<f64>, depth: DepthImage) -> RgbdFrame {
-    RgbdFrame::new(stamp, RgbImage::from_pixel(640, 480, Rgb([200, 40, 30])), depth, camera(), pose).unwrap()
+    let colour = RgbImage::from_pixel(640, 480, Rgb([200, 40, 30]));
+    RgbdFrame::new(Duration::ZERO, colour, depth_from((640, 480), depth), camera(), Isometry3::identity()).unwrap()
 }

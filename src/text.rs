@@ -23,3 +23,8 @@ pub struct NotANumber(String);
 pub fn number(field: &str) -> Result<f64, NotANumber> {
     field.parse().ok().filter(|&value: &f64| (value as f32).is_finite()).ok_or_else(|| NotANumber(field.into()))
 }
+
+/// The name that a plain variant of an enum has in files.
+pub fn word(variant: impl serde::Serialize) -> String {
+    serde_json::to_value(variant).ok().and_then(|value| value.as_str().map(String::from)).unwrap_or_default()
+}

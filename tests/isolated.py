@@ -44,6 +44,7 @@ def main():
             "ROS_AUTOMATIC_DISCOVERY_RANGE": "LOCALHOST",
             "ROS_DOMAIN_ID": "87",
             "ROS_HOME": home,
+            "XDG_STATE_HOME": home,
             "TOMATOBOT_ISOLATED": "1",
         }
         sys.exit(subprocess.run([*prefix, *sys.argv[1:]], env={**os.environ, **environment}, check=False).returncode)

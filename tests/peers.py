@@ -22,11 +22,19 @@ from sensor_msgs.msg import CameraInfo, CompressedImage, Image
 from std_msgs.msg import Empty
 from std_srvs.srv import SetBool
 from tf2_msgs.msg import TFMessage
-from tomatobot_msgs.action import Pick
+from tomatobot_msgs.action import Pick, Spray
+from tomatobot_msgs.msg import Plan, SentGoal
 from vision_msgs.msg import Detection3DArray
 
 K = [600.0, 0.0, 319.5, 0.0, 600.0, 239.5, 0.0, 0.0, 1.0]
 EVERYWHERE = {"workspace.min": [-1000, -1000, -1000], "workspace.max": [1000, 1000, 1000]}
+# The fruit stays in these pictures, so a pick is believed, and nothing ever clears the way to another.
+BELIEVED = {"pick.verify": False, "pick.check_approach": False}
+# The shipped recording has no disease, so its green fruit stands in for leaves.
+COPPER = dict(
+    product="copper", dose_ml=1, stand_off=0.15, cooldown_hours=1, zone_cap=99, cap_days=1, pre_harvest_days=1
+)
+SPRAYING = {"fruit_classes": ["turning", "red"], **{f"treatments.green.{key}": value for key, value in COPPER.items()}}
 _numbers = itertools.count()
 
 
@@ -37,6 +45,10 @@ def wait_for(condition, seconds=30):
         assert time.monotonic() < end, "timed out"
         time.sleep(0.01)
     return value
+
+
+def xyz(point):
+    return [point.x, point.y, point.z]
 
 
 def stamp(seconds):
@@ -101,17 +113,18 @@ class Camera:
 
 
 class Arm:
-    """Serves Pick. `manner` is succeed, hold (until cancelled), deaf (to cancels), reject or fault."""
+    """Serves Pick or Spray. `manner` is succeed, hold (until cancelled), deaf (to cancels), reject, or a result code."""
 
-    def __init__(self, node):
+    def __init__(self, node, name="pick"):
         self.manner, self.goals, self.cancelled, self.most_at_once, self._running = "succeed", [], 0, 0, []
-        self._server = ActionServer(
-            node, Pick, "pick", self._execute, goal_callback=self._decide, cancel_callback=self._cancel
+        self._action = Pick if name.endswith("pick") else Spray
+        self.server = ActionServer(
+            node, self._action, name, self._execute, goal_callback=self._decide, cancel_callback=self._cancel
         )
         node.create_timer(0.02, self._advance)
 
     def positions(self):
-        return [[goal.position.x, goal.position.y, goal.position.z] for goal in self.goals]
+        return [xyz(goal.position) for goal in self.goals]
 
     def _decide(self, goal):
         self.goals.append(goal)
@@ -125,9 +138,9 @@ class Arm:
         done = Future()
         self._running.append((handle, done))
         self.most_at_once = max(self.most_at_once, len(self._running))
-        handle.publish_feedback(Pick.Feedback(stage=Pick.Feedback.APPROACHING))
+        handle.publish_feedback(self._action.Feedback(stage=1))
         await done
-        return Pick.Result(code=done.result())
+        return self._action.Result(code=done.result())
 
     def _advance(self):
         for handle, done in list(self._running):
@@ -137,9 +150,9 @@ class Arm:
             elif self.manner == "succeed":
                 handle.succeed()
                 done.set_result(Pick.Result.PICKED)
-            elif self.manner == "fault":
+            elif isinstance(self.manner, int):
                 handle.abort()
-                done.set_result(Pick.Result.FAULT)
+                done.set_result(self.manner)
             else:
                 continue
             self._running.remove((handle, done))
@@ -159,7 +172,10 @@ class Robot:
         self._context = rclpy.Context()
         self._context.init()
         self.node = node = rclpy.create_node("peers", namespace=self.namespace, context=self._context)
-        self.arm = Arm(node)
+        self.arm, self.sprayer = Arm(node), Arm(node, "spray")
+        self.journal, self.map_x, self.plan, self.announced = log.with_name("journal.sqlite"), None, None, []
+        node.create_subscription(Plan, "tomatobot/plan", lambda plan: setattr(self, "plan", plan), 10)
+        node.create_subscription(SentGoal, "tomatobot/goal", self.announced.append, 100)
         self.camera, self.others = Camera(node), []
         self.tf = node.create_publisher(TFMessage, "tf", 100)
         self.tf_static = node.create_publisher(
@@ -206,15 +222,19 @@ class Robot:
             self.process.wait()
         with self.log.open("w") as log:
             self.process = subprocess.Popen(
-                [PROGRAMS / "tomatobot", "node", *self.ros_arguments(**{"threads": 1, **parameters})],
+                [
+                    PROGRAMS / "tomatobot",
+                    "node",
+                    *self.ros_arguments(**{"threads": 1, "journal.path": self.journal, **parameters}),
+                ],
                 stdout=log,
                 stderr=log,
             )
-        self.health = {}
+        self.health, self.plan = {}, None
 
     def start(self, **parameters):
         """Starts the node with a workspace, and waits until it is on the network."""
-        self.launch(**{**EVERYWHERE, **parameters})
+        self.launch(**{**({} if "arms.left.jobs" in parameters else EVERYWHERE), **BELIEVED, **parameters})
         has_device = parameters.get("camera.source") == "realsense"
         wait_for(lambda: self.health and (has_device or self.camera.is_heard()) and self.tf.get_subscription_count())
 
@@ -239,11 +259,18 @@ class Robot:
     def wait_health(self, part, level, words):
         wait_for(lambda: part in self.health and self.health[part][0] == level and words in self.health[part][1])
 
+    def wait_plan(self, state, words=""):
+        return wait_for(lambda: (plan := self.plan) and plan.state == state and words in plan.message and plan)
+
+    def skips(self):
+        return {target.skip for target in self.plan.targets}
+
     def now(self):
         return time.time() + (self.clock_offset or 0)
 
     def publish_pose(self, pose, seconds, frame="optical"):
-        self.tf.publish(TFMessage(transforms=[transform("odom", frame, pose, seconds)]))
+        lasting = [] if self.map_x is None else [transform("map", "odom", [self.map_x, 0, 0, 0, 0, 0, 1], seconds)]
+        self.tf.publish(TFMessage(transforms=[transform("odom", frame, pose, seconds), *lasting]))
 
     def publish(self, shot, seconds, camera=None):
         camera = camera or self.camera

@@ -4,9 +4,11 @@ import signal
 import time
 
 import pytest
-from peers import demo_shot, transform, wait_for
+from peers import demo_shot, transform, wait_for, xyz
 from programs import assert_one_goal_on_each_of
 from tf2_msgs.msg import TFMessage
+from tomatobot_msgs.action import Pick
+from tomatobot_msgs.msg import Plan
 
 
 def start_holding(robot, manner="hold", **parameters):
@@ -29,11 +31,14 @@ def test_each_red_fruit_of_the_shipped_recording_gets_one_goal(robot):
     for index in range(10):
         robot.shot = demo_shot(index)
         robot.wait_frames(15)
+        robot.wait_plan(Plan.DONE)
     assert_one_goal_on_each_of(robot.arm.positions(), at_least=10)
     assert robot.arm.most_at_once == 1
     goal = robot.arm.goals[0]
     assert (
-        (goal.header.frame_id, goal.class_name) == ("odom", "red") and goal.view.y > 0.8 and 0.015 < goal.radius < 0.035
+        (goal.header.frame_id, goal.class_name) == ("odom", "red")
+        and goal.approach.position.y < goal.position.y - 0.08
+        and 0.015 < goal.radius < 0.035
     )
     assert 29 <= goal.deadline.sec - goal.header.stamp.sec <= 32
 
@@ -50,6 +55,12 @@ def test_no_goal_before_enable_nor_after_a_restart(robot):
     robot.start()
     assert_no_more_goals(robot)
     assert len(robot.arm.goals) == 1
+    # The killed node's goal is still running.
+    assert robot.enable().success
+    assert_no_more_goals(robot)
+    robot.arm.manner = "succeed"
+    wait_for(lambda: len(robot.arm.goals) > 1)
+    assert robot.arm.most_at_once == 1
 
 
 def test_enabling_needs_a_workspace(robot):
@@ -108,13 +119,13 @@ def test_an_arm_that_ignores_cancel_gets_no_goal_until_enabled_again(robot):
 
 
 def test_a_rejection_does_not_block_the_rest_but_a_fault_does(robot):
-    start_holding(robot, "fault")
+    start_holding(robot, Pick.Result.FAULT)
     robot.wait_health("arm", "error", "fault")
     assert len(robot.arm.goals) == 1
     robot.arm.manner = "reject"
     robot.enable()
     wait_for(lambda: len(robot.arm.goals) > 3)
-    assert_one_goal_on_each_of(robot.arm.positions(), at_least=4)
+    assert_one_goal_on_each_of(robot.arm.positions()[:4], at_least=4)
 
 
 def test_late_frames_from_a_moving_camera_use_the_transform_at_their_stamp(robot):
@@ -131,7 +142,11 @@ def test_late_frames_from_a_moving_camera_use_the_transform_at_their_stamp(robot
             shot = shots[(tick - 3) // 2]
             shot.pose = None
             robot.publish(shot, start + (tick - 3) * 0.1)
-    assert_one_goal_on_each_of(robot.arm.positions(), at_least=3)
+    red = [
+        xyz(target.bbox.center.position) for target in robot.targets if target.results[0].hypothesis.class_id == "red"
+    ]
+    assert_one_goal_on_each_of(red, at_least=3)
+    assert not robot.arm.goals, "picking waits for the trolley"
 
 
 def test_when_time_jumps_back_the_goal_is_cancelled_and_tracking_restarts(robot):

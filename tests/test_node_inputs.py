@@ -154,13 +154,20 @@ def test_a_bad_parameter_stops_the_node_at_once_by_name(robot, parameters, named
     assert line.startswith("error: ") and named in line
 
 
-def test_parameters_can_be_read_and_a_change_is_refused_rather_than_ignored(robot):
-    robot.start()
+def test_thresholds_change_while_running_and_other_changes_are_refused_by_name(robot):
+    robot.shot = demo_shot()
+    robot.start(**{"pick.min_score": 1})
     reader = robot.node.create_client(GetParameters, "tomatobot/get_parameters")
     assert robot.call(reader, GetParameters.Request(names=["min_views"])).values[0].integer_value == 3
     writer = robot.node.create_client(SetParameters, "tomatobot/set_parameters")
-    change = SetParameters.Request(parameters=[Parameter("min_views", value=1).to_parameter_msg()])
-    assert not robot.call(writer, change).results[0].successful
+    robot.enable()
+    robot.wait_frames(10)
+    assert "doubtful" in robot.skips() and not robot.arm.goals
+    for name, value in [("world_frame", "map"), ("pick.min_score", 7), ("pick.min_scor", 0.5), ("pick.min_score", 0.5)]:
+        change = SetParameters.Request(parameters=[Parameter(name, value=value).to_parameter_msg()])
+        [result] = robot.call(writer, change).results
+        assert result.successful if (name, value) == ("pick.min_score", 0.5) else name in result.reason
+    wait_for(lambda: robot.arm.goals)
 
 
 @pytest.mark.parametrize(
@@ -169,6 +176,11 @@ def test_parameters_can_be_read_and_a_change_is_refused_rather_than_ignored(robo
         ("tf2_msgs/msg/TFMessage", "e369d0f05a23ae52508854b66f6aa0437f3449d652e8cbf22d5abe85d020f087"),
         ("vision_msgs/msg/Detection2DArray", "214274120007f4a683866481336b70310268cfa107aebe9d594a6acf75bda968"),
         ("vision_msgs/msg/Detection3DArray", "793f5eab9595ac1c0da07873cc859db42eae51f0ee76056db8562515d830e018"),
+        (
+            "control_msgs/action/FollowJointTrajectory",
+            "738ebcb7a2d7cfa42f9f1001cc99ce3a4383d1cfe508015d9be8485e4b1c66f6",
+        ),
+        ("control_msgs/action/GripperCommand", "e17c0e644eccf14bea84a0a93e0977182872c2eb7873ca6694900059b46dbc84"),
     ],
 )
 def test_stand_in_messages_have_upstreams_type_hash(name, upstream):

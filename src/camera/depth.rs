@@ -58,6 +58,11 @@ impl DepthImage {
         self.size
     }
 
+    /// Row by row, with zero where there is no measurement.
+    pub fn metres(&self) -> &[f32] {
+        &self.metres
+    }
+
     /// The measurement in the pixel that holds this point, if there is one.
     #[inline]
     pub fn at(&self, [u, v]: [f64; 2]) -> Option<f64> {

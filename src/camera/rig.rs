@@ -3,7 +3,9 @@
 use anyhow::Result;
 use nalgebra::Isometry3;
 
-use super::{CameraConfig, FrameError, Header, Image, Info, Intrinsics, RgbdFrame, Stream, TransformTree};
+use super::{
+    CameraConfig, FrameError, Frames, Header, Image, Info, Intrinsics, RgbdFrame, Stream, TransformTree, WantedFrames,
+};
 use crate::calibrate::HandEye;
 
 /// A pair of images with all that is needed to make a frame of them.
@@ -24,8 +26,10 @@ pub struct Geometry {
     /// The depth camera and its place in the colour frame, unless depth is aligned already.
     unaligned: Option<(Intrinsics, Isometry3<f64>)>,
     pose: Isometry3<f64>,
-    /// From the world frame to the workspace's.
-    pub to_workspace: Isometry3<f64>,
+    /// The wanted frames.
+    pub frames: Frames,
+    /// Why an optional one of them is missing although the tree has it, as when its transform is yet to come.
+    pub awaited: Option<String>,
 }
 
 impl Capture {
@@ -47,8 +51,8 @@ impl Capture {
 pub struct Rig {
     /// The frame that poses are given in; without one, the optical frame.
     pub world_frame: Option<String>,
-    /// The workspace's frame, if that is not the world's.
-    pub workspace_frame: Option<String>,
+    /// The other frames to look up for each image.
+    pub wanted: WantedFrames,
     optical_frame: Option<String>,
     hand_eye: Option<HandEye>,
     own_intrinsics: Option<Intrinsics>,
@@ -61,7 +65,7 @@ impl Rig {
     pub fn new(camera: &CameraConfig) -> Result<Self> {
         Ok(Self {
             world_frame: None,
-            workspace_frame: None,
+            wanted: WantedFrames::default(),
             optical_frame: camera.optical_frame.clone(),
             hand_eye: camera.hand_eye.as_deref().map(HandEye::read).transpose()?,
             own_intrinsics: camera.intrinsics.as_deref().map(Intrinsics::read).transpose()?,
@@ -114,13 +118,22 @@ impl Rig {
             }
             _ => tree.lookup(world, optical_frame, stamp)?,
         };
+        let (mut frames, mut awaited) = (Frames::default(), None);
+        for frame in self.wanted.needed.union(&self.wanted.optional) {
+            match tree.lookup(world, frame, stamp) {
+                Ok(pose) => _ = frames.0.insert(frame.clone(), pose),
+                Err(cause) if self.wanted.needed.contains(frame) => return Err(cause),
+                Err(cause) => awaited = awaited.or(tree.connects(world, frame).then_some(cause)),
+            }
+        }
         Ok(Geometry {
             optical_frame: optical_frame.into(),
             intrinsics: intrinsics.clone(),
             unaligned: (of_depth != intrinsics || to_colour != Isometry3::identity())
                 .then(|| (of_depth.clone(), to_colour)),
             pose,
-            to_workspace: tree.lookup(self.workspace_frame.as_deref().unwrap_or(world), world, stamp)?,
+            frames,
+            awaited,
         })
     }
 }

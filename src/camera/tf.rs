@@ -108,17 +108,30 @@ impl TransformTree {
         ))
     }
 
+    /// The newest such pose, with its time unless it is static.
+    pub fn latest(&self, target: &str, source: &str) -> Result<(Option<Duration>, Isometry3<f64>), String> {
+        let stamp = self.registry.latest_common_time(frame_name(target), frame_name(source));
+        let stamp = stamp.map_err(|error| format!("no transform from {source} to {target}: {error}"))?;
+        let time = stamp.at().map(|time| Duration::from_nanos(time.as_nanos()));
+        Ok((time, self.lookup(target, source, time.unwrap_or_default())?))
+    }
+
     /// The frame to take for the world: `wanted` if the tree has it, else the root above `frame` if anything between moves.
     pub fn world_for<'a>(&'a self, frame: &'a str, wanted: &'a str) -> Option<&'a str> {
         let claims = |frame: &str| self.claims.get(frame).into_iter().flatten();
         let chain = self.ancestry(frame_name(frame));
-        if self.ancestry(frame_name(wanted)).last() == chain.last() {
+        if self.connects(wanted, frame) {
             return Some(wanted);
         }
         chain
             .last()
             .copied()
             .filter(|_| chain.iter().flat_map(|frame| claims(frame)).any(|claim| claim.heard.is_some()))
+    }
+
+    /// Whether two frames hang from one root.
+    pub fn connects(&self, one: &str, other: &str) -> bool {
+        self.ancestry(frame_name(one)).last() == self.ancestry(frame_name(other)).last()
     }
 
     /// Whether the tree has this frame.

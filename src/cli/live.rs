@@ -41,8 +41,10 @@ impl Live {
         let _listener = tomatobot::ros::listen(source, sender.clone())?;
         #[cfg(not(feature = "ros"))]
         anyhow::ensure!(source == Source::Realsense, "{}", super::NO_ROS);
-        let _device = (source == Source::Realsense)
-            .then(|| open_realsense(&camera, "", move |news| _ = sender.try_send(news)))
+        // Only the threads keep a sender, so that their end is noticed.
+        let device_sender = Some(sender).filter(|_| source == Source::Realsense);
+        let _device = device_sender
+            .map(|sender| open_realsense(&camera, "", move |news| _ = sender.try_send(news)))
             .transpose()?;
 
         // Declared after the threads so that it is dropped first, which frees any that waits on it.

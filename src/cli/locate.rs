@@ -5,7 +5,6 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use serde::Serialize;
-use tomatobot::config::Config;
 use tomatobot::detect::lines::{Entry, Line, stem};
 use tomatobot::locate::{Location, own_pixels};
 use tomatobot::perception::Observation;
@@ -78,7 +77,7 @@ impl Located {
 impl Locate {
     pub fn run(self) -> Result<()> {
         let (recording, mut stdout) = (self.playback.open()?, std::io::stdout().lock());
-        let config = Config { workspace: None, ..super::one_camera_config(self.playback.config.as_deref())? };
+        let config = super::one_camera_config(self.playback.config.as_deref())?;
         let failures = self.playback.play(recording.shots(&config, false)?, &config, |shot, observations| {
             if let Some(folder) = &self.draw {
                 save_marked(shot, observations, folder)?;

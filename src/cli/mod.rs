@@ -2,21 +2,22 @@
 
 mod calibrate;
 mod detect;
+mod journal;
 mod live;
 mod locate;
 mod playback;
 mod record;
 mod replay;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use tomatobot::config::Config;
 
 #[cfg(not(feature = "ros"))]
 const NO_ROS: &str = "this build has no ROS: use ./run, or build with --features ros";
 
-/// Finds tomato flowers, fruit and diseased leaves in RGB-D frames, and turns ripe fruit into pick goals.
+/// Finds tomato flowers, fruit and diseased leaves in RGB-D frames, and turns them into pick and spray goals.
 #[derive(clap::Parser)]
 #[command(name = "tomatobot", version)]
 pub enum Command {
@@ -37,13 +38,22 @@ pub enum Command {
         after_help = "Examples: tomatobot calibrate --draw-marker marker.svg\n          tomatobot calibrate poses.mcap --mounting eye-in-hand --out wrist.calib"
     )]
     Calibrate(calibrate::Calibrate),
+    /// Export a journal's treatments and harvest, and draw its map
+    #[command(after_help = "Example: tomatobot journal --out records/")]
+    Journal(journal::Journal),
     /// Run the ROS 2 node
     #[command(after_help = "Example: tomatobot node --ros-args --params-file launch/tomatobot.yaml")]
-    Node {
-        /// ROS's own arguments, which rcl reads: parameters, remappings, the namespace
-        #[arg(long, value_name = "ARG", num_args = 0.., allow_hyphen_values = true)]
-        ros_args: Vec<String>,
-    },
+    Node(RosArguments),
+    /// Serve the node's goals with an arm's ros2_control controllers
+    #[command(after_help = "Example: tomatobot arm --ros-args --params-file launch/arm.yaml")]
+    Arm(RosArguments),
+}
+
+#[derive(clap::Args)]
+pub struct RosArguments {
+    /// ROS's own arguments, which rcl reads: parameters, remappings, the namespace
+    #[arg(long, value_name = "ARG", num_args = 0.., allow_hyphen_values = true)]
+    ros_args: Vec<String>,
 }
 
 impl Command {
@@ -54,10 +64,13 @@ impl Command {
             Self::Replay(command) => command.run(),
             Self::Record(command) => command.run(),
             Self::Calibrate(command) => command.run(),
+            Self::Journal(command) => command.run(),
             #[cfg(feature = "ros")]
-            Self::Node { .. } => tomatobot::ros::run(),
+            Self::Node(_) => tomatobot::ros::run(),
+            #[cfg(feature = "ros")]
+            Self::Arm(_) => tomatobot::ros::adapter::run(),
             #[cfg(not(feature = "ros"))]
-            Self::Node { .. } => anyhow::bail!(NO_ROS),
+            Self::Node(_) | Self::Arm(_) => anyhow::bail!(NO_ROS),
         }
     }
 }
@@ -67,6 +80,13 @@ fn one_camera_config(path: Option<&Path>) -> Result<Config> {
     let config = path.map_or_else(|| Ok(Config::default()), Config::read)?;
     ensure!(config.cameras.is_empty(), "this command works on one camera: give its parameters as camera, not cameras");
     Ok(config)
+}
+
+/// Writes a file, and its folder if need be, and gives its path.
+fn write_into(folder: &Path, name: &str, bytes: impl AsRef<[u8]>) -> Result<PathBuf> {
+    let path = folder.join(name);
+    let written = std::fs::create_dir_all(folder).and_then(|()| std::fs::write(&path, bytes));
+    written.with_context(|| format!("cannot write {}", path.display())).map(|()| path)
 }
 
 /// Lets a command go on past a bad file and still fail. Each is one line on stderr; the last is the command's error.

@@ -1,6 +1,10 @@
 //! When an arm may be given a goal, and when one must be cancelled.
 
+mod outcome;
+
 use std::time::Duration;
+
+pub use outcome::{Ending, Outcome};
 
 use crate::config::Timeouts;
 
@@ -14,18 +18,29 @@ pub enum Disabled {
     #[error("the heartbeat stopped")]
     NoHeartbeat,
     /// It may still be moving.
-    #[error("the arm did not end a cancelled goal, and may still be moving")]
+    #[error("the arm did not end a goal in time, and may still be moving")]
     ArmSilent,
     /// The arm said so.
     #[error("the arm reported a fault")]
     ArmFault,
+    /// It said that too.
+    #[error("the arm stopped among the plants, or with a fruit")]
+    Stranded,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Arm {
     Idle,
-    Working { deadline: Duration },
-    Cancelling { deadline: Duration },
+    /// With a goal that is not ours, as after our restart.
+    Occupied {
+        deadline: Duration,
+    },
+    Working {
+        deadline: Duration,
+    },
+    Cancelling {
+        deadline: Duration,
+    },
 }
 
 /// What the caller must do to the goal in flight.
@@ -39,7 +54,8 @@ pub enum Order {
 
 /// The rules for one arm: one goal at a time, each with a deadline, and only while enabled.
 pub struct Dispatcher {
-    timeouts: Timeouts,
+    /// They apply from the next goal or heartbeat.
+    pub timeouts: Timeouts,
     /// The time of the last heartbeat, while enabled.
     permission: Result<Duration, Disabled>,
     arm: Arm,
@@ -74,7 +90,7 @@ impl Dispatcher {
     pub fn time_jumped(&mut self, now: Duration) {
         self.permission = self.permission.map(|_| now);
         self.must_cancel = true;
-        if let Arm::Cancelling { deadline } = &mut self.arm {
+        if let Arm::Cancelling { deadline } | Arm::Occupied { deadline } = &mut self.arm {
             *deadline = now + self.timeouts.cancel;
         }
     }
@@ -89,13 +105,37 @@ impl Dispatcher {
         self.arm != Arm::Idle
     }
 
-    /// If a goal may be sent now and `next` has one, returns it with its deadline. The caller must send it.
-    pub fn start<G>(&mut self, now: Duration, next: impl FnOnce() -> Option<G>) -> Option<(G, Duration)> {
-        self.expire(now);
-        let goal = (self.permission.is_ok() && !self.is_busy()).then(next)??;
+    /// Says whether the arm's server shows a goal running that is not ours. That gets as long as ours would.
+    pub fn set_occupied(&mut self, is_occupied: bool, now: Duration) {
+        match self.arm {
+            Arm::Idle if is_occupied => {
+                self.arm = Arm::Occupied { deadline: now + self.timeouts.goal + self.timeouts.cancel }
+            }
+            Arm::Occupied { .. } if !is_occupied => self.arm = Arm::Idle,
+            _ => {}
+        }
+    }
+
+    /// Whether it is at such a goal.
+    pub fn is_occupied(&self) -> bool {
+        matches!(self.arm, Arm::Occupied { .. })
+    }
+
+    /// Whether a goal may be sent, as of the last [`Self::poll`].
+    pub fn may_start(&self) -> bool {
+        self.permission.is_ok() && !self.is_busy()
+    }
+
+    /// A goal is being sent. Gives its deadline.
+    pub fn start(&mut self, now: Duration) -> Duration {
         let deadline = now + self.timeouts.goal;
         (self.arm, self.must_cancel) = (Arm::Working { deadline }, false);
-        Some((goal, deadline))
+        deadline
+    }
+
+    /// Has the goal in flight cancelled, and goes on after that.
+    pub fn cancel(&mut self) {
+        self.must_cancel = true;
     }
 
     /// The arm has rejected or ended the goal, so it stands still.
@@ -111,7 +151,7 @@ impl Dispatcher {
                 self.arm = Arm::Cancelling { deadline: now + self.timeouts.cancel };
                 Some(Order::Cancel)
             }
-            Arm::Cancelling { deadline } if now >= deadline => {
+            Arm::Cancelling { deadline } | Arm::Occupied { deadline } if now >= deadline => {
                 (self.arm, self.permission) = (Arm::Idle, Err(Disabled::ArmSilent));
                 Some(Order::Abandon)
             }
@@ -161,16 +201,16 @@ mod tests {
     fn a_silent_arm_is_cancelled_at_the_deadline_and_then_gets_nothing_until_enabled_again() {
         let (mut dispatcher, at) = (Dispatcher::new(TIMEOUTS), Duration::from_secs);
         dispatcher.enable(at(0));
-        assert_eq!(dispatcher.start(at(0), || Some(())), Some(((), at(5))));
+        assert_eq!(dispatcher.start(at(0)), at(5));
         let mut second = |now| {
             dispatcher.heartbeat(at(now));
-            assert_eq!(dispatcher.start(at(now), || Some(())), None);
+            assert!(!dispatcher.may_start());
             dispatcher.poll(at(now)).map(|order| (now, order))
         };
         assert_eq!((1..20).filter_map(&mut second).collect::<Vec<_>>(), [(5, Order::Cancel), (7, Order::Abandon)]);
         assert_eq!(dispatcher.disabled(), Some(Disabled::ArmSilent));
         dispatcher.enable(at(20));
-        assert!(dispatcher.start(at(20), || Some(())).is_some());
+        assert!(dispatcher.may_start());
     }
 
     proptest! {
@@ -205,9 +245,9 @@ mod tests {
                 if let Some((deadline, cancelled)) = flight {
                     prop_assert!(cancelled || (now < deadline && allowed_until.is_some() && !revoked));
                 }
-                let started = dispatcher.start(now, || Some(()));
+                let started = dispatcher.may_start().then(|| dispatcher.start(now));
                 prop_assert_eq!(started.is_some(), allowed_until.is_some() && flight.is_none());
-                flight = started.map(|((), deadline)| (deadline, false)).or(flight);
+                flight = started.map(|deadline| (deadline, false)).or(flight);
             }
         }
     }

@@ -9,6 +9,7 @@ mod spheroid;
 use nalgebra::{Isometry3, Matrix3, Point3, Unit, Vector3};
 
 use crate::camera::RgbdFrame;
+use crate::config::Job;
 use crate::detect::BBox;
 use samples::Samples;
 
@@ -27,6 +28,13 @@ pub enum Form {
     Flower,
     /// Thin too, but never the same object as a flower.
     Leaf,
+}
+
+impl Form {
+    /// What an arm can do to it.
+    pub fn job(self) -> Job {
+        if self == Self::Fruit { Job::Pick } else { Job::Spray }
+    }
 }
 
 /// An organ's place and size, in metres.

@@ -1,103 +1,221 @@
-//! Which fruit to pick next.
+//! What each arm does next, and why the other targets wait.
 
+mod bounds;
+mod efforts;
+mod geometry;
+mod goal;
+mod gripper;
+mod pick;
+mod setting;
+mod skip;
+mod spray;
+
+use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
-use nalgebra::Isometry3;
-use serde::Serialize;
+use nalgebra::Point3;
 
-use crate::config::{PickRules, Workspace};
+pub use bounds::Reach;
+pub use efforts::{Check, Efforts};
+pub use geometry::Cone;
+pub use goal::{Ball, Goal, Pick, Spray, Surroundings, Task};
+pub use setting::ArmStatus;
+pub use skip::Skip;
+pub(crate) use {bounds::Bounds, spray::dose};
+
+use crate::config::{Config, Job};
+use crate::journal::Doses;
+use crate::locate::Form;
 use crate::track::Target;
+use crate::world::World;
+use setting::Setting;
 
-/// The ripe class must score this many times as much as any other.
-const MIN_LEAD: f64 = 1.5;
+/// Targets within this many metres of a camera are judged, also when they are out of sight.
+const RANGE: f64 = 2.0;
+/// Looking for a way to a target is the costly part, so one round does it for this many.
+const SEARCHES: u32 = 2;
+/// A target without a way is looked at again after this long, even if nothing is known to have changed.
+const LOOK_AGAIN: Duration = Duration::from_secs(10);
 
-/// A request to pick one fruit, in the world frame. As JSON it is a line of `goals.jsonl`.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-#[serde(tag = "kind", rename = "pick")]
-pub struct PickGoal {
-    /// The target's id.
+/// What becomes of one target.
+#[derive(Clone, Debug)]
+pub struct Decision {
+    /// Its id.
     pub target: u64,
     /// Its class.
-    pub class: String,
-    /// The name of the world frame.
-    pub frame: String,
-    /// The fruit's centre, in metres.
-    pub position: [f64; 3],
-    /// In metres.
+    pub class: Arc<str>,
+    /// Its kind.
+    pub form: Form,
+    /// Its centre.
+    pub position: Point3<f64>,
+    /// Its radius.
     pub radius: f64,
-    /// A unit vector from the camera to the fruit.
-    pub view: [f64; 3],
-    /// When the fruit was last seen; seconds in JSON.
-    #[serde(with = "crate::config::seconds")]
-    pub stamp: Duration,
+    /// Why it gets no goal, unless it is due.
+    pub skip: Option<Skip>,
+    /// Its place among those that are due.
+    turn: usize,
 }
 
-impl PickGoal {
-    /// The goal for this target.
-    pub fn new(target: &Target, frame: &str) -> Self {
-        Self {
-            target: target.id,
-            class: target.class().into(),
-            frame: frame.into(),
-            position: target.location.position.into(),
-            radius: target.location.radius,
-            view: target.view.into_inner().into(),
-            stamp: target.last_seen,
+/// One round of planning.
+#[derive(Default)]
+pub struct Round {
+    /// Those that are due come first, in order.
+    pub decisions: Vec<Decision>,
+    /// A goal for the arm with this number, which the caller should send.
+    pub next: Option<(usize, Goal)>,
+    /// Whether another round might find more, without any news.
+    pub is_unfinished: bool,
+}
+
+/// What a round is planned from.
+pub struct Situation<'a> {
+    /// The rules.
+    pub config: &'a Config,
+    /// What has been seen.
+    pub world: &'a World,
+    /// What has been sprayed.
+    pub doses: &'a Doses,
+    /// The arms.
+    pub arms: &'a [&'a ArmStatus],
+    /// For each arm and each job, whether a goal can be sent now.
+    pub may_start: &'a [[bool; 2]],
+    /// The node's clock.
+    pub now: Duration,
+}
+
+/// Remembers what has been tried, and what has no way to it.
+#[derive(Default)]
+pub struct Planner {
+    /// The goals that have ended.
+    pub efforts: Efforts,
+    /// By arm and target, with the time.
+    blocked: HashMap<(usize, u64), (Skip, Duration)>,
+    viewpoint: u64,
+}
+
+impl Planner {
+    /// Something has changed that may have cleared a way.
+    pub fn reconsider(&mut self) {
+        self.blocked.clear();
+    }
+
+    /// Judges the targets near the cameras, and finds the next goal.
+    pub fn plan(&mut self, situation: &Situation) -> Round {
+        let Situation { config, world, doses, arms, now, .. } = *situation;
+        if std::mem::replace(&mut self.viewpoint, world.viewpoint) != world.viewpoint {
+            self.reconsider();
+        }
+        self.blocked.retain(|_, (_, since)| now.abs_diff(*since) < LOOK_AGAIN);
+        let targets = world.nearby(RANGE);
+        let mut round =
+            Round { decisions: targets.iter().map(|target| undecided(target)).collect(), ..Round::default() };
+        let picks = arms.iter().filter_map(|arm| arm.at_work.as_ref()).filter(|(goal, _)| goal.task.job() == Job::Pick);
+        let (carrying_since, mut searches) = (picks.map(|&(_, sent)| sent).min(), SEARCHES);
+        for (number, arm) in arms.iter().enumerate() {
+            let Some(bounds) = Bounds::new(config, &arm.config, arm.reach.as_ref(), &world.frames) else { continue };
+            let to_lasting = world.frames.pose(Some(&config.journal.frame)).map(|pose| pose.inverse());
+            let velocity = world.velocity(config);
+            let setting = Setting {
+                config,
+                world,
+                doses,
+                now,
+                arm,
+                all_arms: arms,
+                bounds,
+                to_lasting,
+                velocity,
+                carrying_since,
+            };
+            for job in [Job::Pick, Job::Spray] {
+                let may_start = situation.may_start[number][job as usize];
+                self.plan_job(&setting, (number, job, may_start), &targets, &mut searches, &mut round);
+            }
+        }
+        round.decisions.sort_by_key(|decision| (decision.skip.is_some(), decision.turn));
+        round
+    }
+
+    fn plan_job(
+        &mut self,
+        setting: &Setting,
+        (arm, job, may_start): (usize, Job, bool),
+        targets: &[&Target],
+        searches: &mut u32,
+        round: &mut Round,
+    ) {
+        let camera = |target: &Target| setting.world.glimpse_of(target.id).map(|glimpse| glimpse.camera());
+        let mut due = Vec::new();
+        for (index, &target) in targets.iter().enumerate().filter(|(_, one)| one.form.job() == job) {
+            let history = self.efforts.history(job, target, arm, camera(target));
+            let judged = match job {
+                Job::Pick if setting.arm.config.jobs.contains(&job) => pick::judge(setting, target, &history),
+                Job::Spray if setting.arm.config.jobs.contains(&job) => spray::judge(setting, target, &history),
+                Job::Pick => Err(Skip::NoArm),
+                Job::Spray => spray::treatment(setting, target).and(Err(Skip::NoArm)),
+            };
+            match judged {
+                Ok(()) => due.push((index, target, history)),
+                Err(skip) => round.decisions[index].offer(Some(skip)),
+            }
+        }
+
+        let all_due: Vec<_> = due.iter().map(|&(_, target, _)| target).collect();
+        let from_crate =
+            pick::place(setting, 0.0).filter(|_| job == Job::Pick).map(|pose| pose.translation.vector.into());
+        due.sort_by_cached_key(|(_, target, history)| {
+            let start = from_crate.or(setting.arm.last_place).or(camera(target)).unwrap_or_default();
+            let in_front = if job == Job::Pick { pick::covered_by(target, &all_due) } else { 0 };
+            // A distance is never negative, so its bits are in its order.
+            (history.setbacks(), in_front, (target.location.position - start).norm().to_bits())
+        });
+        let mut is_looking = setting.arm.at_work.is_none();
+        for (turn, (index, target, history)) in due.iter().enumerate() {
+            let mut skip = self.blocked.get(&(arm, target.id)).map(|&(skip, _)| skip);
+            if skip.is_none() && is_looking && round.next.is_none() && *searches == 0 {
+                round.is_unfinished = true;
+            } else if skip.is_none() && is_looking && round.next.is_none() {
+                let goal = if job == Job::Pick {
+                    pick::goal(setting, target, history)
+                } else {
+                    spray::goal(setting, target, history, &all_due)
+                };
+                match goal {
+                    Ok(goal) if may_start => {
+                        round.next = Some((arm, Goal { surroundings: setting.surroundings(&goal, target), ..goal }));
+                    }
+                    Ok(_) => is_looking = false,
+                    Err(why) => {
+                        self.blocked.insert((arm, target.id), (why, setting.now));
+                        (skip, *searches) = (Some(why), *searches - 1);
+                    }
+                }
+            }
+            round.decisions[*index].offer(skip);
+            round.decisions[*index].turn = turn;
         }
     }
 }
 
-impl std::fmt::Display for PickGoal {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let Self { target, class, frame, position, radius, .. } = self;
-        write!(f, "pick target {target} ({class}, radius {:.0} mm) at {position:.3?} m in {frame}", radius * 1e3)
+fn undecided(target: &Target) -> Decision {
+    let (class, place) = (target.class().clone(), &target.location);
+    let (position, radius) = (place.position, place.radius);
+    Decision { target: target.id, class, form: target.form, position, radius, skip: Some(Skip::NoArm), turn: 0 }
+}
+
+impl Decision {
+    /// Of several arms' verdicts, that of the one which comes nearest to a goal stands.
+    fn offer(&mut self, skip: Option<Skip>) {
+        let rank = |skip| match skip {
+            Some(Skip::NoArm) => 0,
+            Some(Skip::OutsideWorkspace) => 1,
+            Some(Skip::CrateFull | Skip::TankEmpty | Skip::NearOtherArm) => 3,
+            Some(_) => 2,
+            None => 4,
+        };
+        if rank(skip) > rank(self.skip) {
+            self.skip = skip;
+        }
     }
-}
-
-/// Why a target gets no goal.
-#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
-pub enum Skip {
-    /// Each fruit gets one.
-    #[error("it has had a goal")]
-    Attempted,
-    /// Its class is not picked.
-    #[error("it is not ripe fruit")]
-    NotRipe,
-    /// Some views, or some scores, say otherwise.
-    #[error("its ripeness is in doubt")]
-    Doubtful,
-    /// No tomato is that size, so the depth or the box is wrong.
-    #[error("its size is outside pick.radius")]
-    Size,
-    /// The arm may not go there.
-    #[error("it is outside the workspace")]
-    OutOfReach,
-}
-
-/// Judges a target. `to_workspace` takes points from the world frame to the workspace's.
-pub fn judge(
-    target: &Target,
-    rules: &PickRules,
-    workspace: Option<&Workspace>,
-    to_workspace: &Isometry3<f64>,
-) -> Result<(), Skip> {
-    let require = |holds: bool, otherwise| if holds { Ok(()) } else { Err(otherwise) };
-    let is_picked = |class: &str| rules.classes.iter().any(|picked| picked == class);
-    require(!target.attempted, Skip::Attempted)?;
-    require(is_picked(target.class()), Skip::NotRipe)?;
-
-    let (ripe, others): (Vec<_>, Vec<_>) = target.opinions().into_iter().partition(|(class, _)| is_picked(class));
-    let (share, score) =
-        ripe.iter().fold((0.0, 0.0), |(share, score), (_, opinion)| (share + opinion.share, score + opinion.score));
-    let leads = others.iter().all(|(_, other)| score >= MIN_LEAD * other.score);
-    // The slack absorbs the rounding of running means.
-    let agreed = share + 1e-9 >= rules.min_agreement && score + 1e-6 >= rules.min_score;
-    require(agreed && leads && is_picked(&target.last_called), Skip::Doubtful)?;
-
-    require((rules.radius[0]..=rules.radius[1]).contains(&target.location.radius), Skip::Size)?;
-    let place = to_workspace * target.location.position;
-    require(
-        place.iter().all(|value| value.is_finite()) && workspace.is_none_or(|workspace| workspace.contains(&place)),
-        Skip::OutOfReach,
-    )
 }

@@ -35,11 +35,14 @@ impl<'a> Assembler<'a> {
         let world = found.or(tree.knows(wanted).then_some(wanted)).filter(|_| posed).map(String::from);
         let world_frame = world.clone().unwrap_or_else(|| rig.optical_frame(&first).into());
         ensure!(
-            world_frame == *wanted || config.workspace.as_ref().is_none_or(|workspace| workspace.frame.is_some()),
-            "the workspace is in {wanted}, and the recording's transforms lead only to {world_frame}"
+            !posed || world_frame == *wanted || !config.has_box_in_world(),
+            "a workspace, crate or keep-out box is in {wanted}, and the recording's transforms lead only to {world_frame}"
         );
         let moves = world.is_some();
-        (rig.world_frame, rig.workspace_frame) = (world, config.workspace_frame());
+        rig.world_frame = world;
+        if posed {
+            rig.wanted = config.wanted_frames();
+        }
         let sync = Synchroniser::new(bag.tolerance().unwrap_or_default().max(config.sync_tolerance), WAITING);
         let (messages, tree) = (bag.messages(), TransformTree::lasting());
         let frames = Box::new(Self {
@@ -85,9 +88,9 @@ impl<'a> Assembler<'a> {
         self.tree.advance_to(stamp);
         let depth = depth.ok_or_else(|| lacks("there is no depth image within sync_tolerance of its time".into()))?;
         let geometry = self.rig.geometry(&self.tree, &colour.header, &depth.header).map_err(lacks)?;
-        let to_workspace = geometry.to_workspace;
+        let frames = geometry.frames.clone();
         let frame = Capture { colour, depth, geometry }.frame();
-        Ok(Shot { frame: frame.map_err(|error| Skipped::Damaged(anyhow!("{name}: {error}")))?, name, to_workspace })
+        Ok(Shot { frame: frame.map_err(|error| Skipped::Damaged(anyhow!("{name}: {error}")))?, name, frames })
     }
 }
 

@@ -10,7 +10,7 @@ use nalgebra::Isometry3;
 
 use super::poses::{Poses, seconds};
 use super::{Shot, Shots, Skipped};
-use crate::camera::{DepthImage, Intrinsics, RgbdFrame, nearest};
+use crate::camera::{DepthImage, Frames, Intrinsics, RgbdFrame, nearest};
 use crate::config::Config;
 use crate::{photo, text};
 
@@ -42,19 +42,22 @@ impl Folder {
         self.colour.iter().map(|(&stamp, path)| (&**path, self.poses.as_ref().and_then(|poses| poses.at(stamp))))
     }
 
-    pub(super) fn shots(&self, config: &Config) -> Result<Shots<'_>> {
-        if let Some(frame) = config.workspace_frame().filter(|frame| *frame != config.world_frame) {
-            bail!("workspace.frame is {frame}, and a folder knows only the world frame, {}", config.world_frame);
+    pub(super) fn shots(&self, config: &Config, posed: bool) -> Result<Shots<'_>> {
+        if let Some(frame) = config.wanted_frames().needed.iter().find(|&frame| posed && *frame != config.world_frame) {
+            bail!(
+                "the configuration names the frame {frame}, and a folder knows only the world frame, {}",
+                config.world_frame
+            );
         }
         let (moves, tolerance) = (self.poses.is_some(), config.sync_tolerance);
-        Ok(Shots {
-            world_frame: if moves { config.world_frame.clone() } else { config.camera.own_frame("") },
-            moves,
-            frames: Box::new(self.colour.iter().map(move |(&stamp, colour)| self.shot(stamp, colour, tolerance))),
-        })
+        let world_frame = if moves { config.world_frame.clone() } else { config.camera.own_frame("") };
+        let known =
+            Frames([&world_frame, &config.world_frame].map(|name| (name.clone(), Isometry3::identity())).into());
+        let shot = move |(&stamp, colour): (_, &PathBuf)| self.shot(stamp, colour, tolerance, known.clone());
+        Ok(Shots { world_frame, moves, frames: Box::new(self.colour.iter().map(shot)) })
     }
 
-    fn shot(&self, stamp: Duration, colour: &Path, tolerance: Duration) -> Result<Shot, Skipped> {
+    fn shot(&self, stamp: Duration, colour: &Path, tolerance: Duration, frames: Frames) -> Result<Shot, Skipped> {
         let name = colour.to_string_lossy().into_owned();
         let missing =
             |what| Skipped::Incomplete { name: name.clone(), cause: format!("there is no {what} for its time") };
@@ -70,7 +73,7 @@ impl Folder {
             let (colour, depth) = (photo::open(colour)?.into_rgb8(), read_depth(depth)?);
             RgbdFrame::new(stamp, colour, depth, self.intrinsics.clone(), pose).with_context(|| name.clone())
         };
-        Ok(Shot { frame: read().map_err(Skipped::Damaged)?, name, to_workspace: Isometry3::identity() })
+        Ok(Shot { frame: read().map_err(Skipped::Damaged)?, name, frames })
     }
 }
 

@@ -14,14 +14,13 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use nalgebra::Isometry3;
 
 pub use folder::Folder;
 pub use poses::{at_moment, seconds};
 pub use topics::Topics;
 pub use writer::Writer;
 
-use crate::camera::{Message, RgbdFrame, Rig};
+use crate::camera::{Frames, Message, RgbdFrame, Rig};
 use crate::config::Config;
 use assemble::Assembler;
 use realsense_bag::RealsenseBag;
@@ -55,8 +54,8 @@ pub struct Shot {
     pub name: String,
     /// The images and the camera.
     pub frame: RgbdFrame,
-    /// From the world frame to the workspace's.
-    pub to_workspace: Isometry3<f64>,
+    /// The frames that the configuration names, as far as the recording has them.
+    pub frames: Frames,
 }
 
 /// A bag's messages, in the file's order.
@@ -118,7 +117,7 @@ impl Recording {
     /// Its frames. Unless `posed`, a bag's are given in the optical frame, and need no transform to a world.
     pub fn shots(&self, config: &Config, posed: bool) -> Result<Shots<'_>> {
         match self {
-            Self::Folder(folder) => folder.shots(config),
+            Self::Folder(folder) => folder.shots(config, posed),
             Self::Bag(bag) => Assembler::shots(&**bag, Rig::new(&config.camera)?, config, posed),
         }
     }

@@ -11,7 +11,7 @@ use super::{draw, render_page};
 use crate::camera::RgbdFrame;
 use crate::perception::Observation;
 use crate::pipeline::Pipeline;
-use crate::plan::PickGoal;
+use crate::plan::{Decision, Goal, Skip};
 
 const SHOWN_FRAMES: usize = 16;
 const MAX_PICTURE_WIDTH: u32 = 960;
@@ -27,8 +27,7 @@ struct Row {
     class: String,
     position: [f64; 3],
     radius: f64,
-    views: u32,
-    attempted: bool,
+    is_done: bool,
     verdict: String,
 }
 
@@ -88,19 +87,27 @@ impl ReplayReport {
         if self.path.last().is_none_or(|last| (camera - last).norm() > PATH_STEP) {
             self.path.push(camera);
         }
-        for (target, ..) in pipeline.in_sight() {
-            let (id, views, attempted, location) = (target.id, target.views, target.attempted, target.location);
-            let verdict = pipeline.judge(target).err().map_or(String::new(), |skip| skip.to_string());
-            let (class, position) = (target.class().into(), location.position.into());
-            self.targets.insert(id, Row { id, class, position, radius: location.radius, views, attempted, verdict });
+        let in_sight = pipeline.decisions().iter().filter(|one| pipeline.world().glimpse_of(one.target).is_some());
+        for &Decision { target: id, ref class, position, radius, skip, .. } in in_sight {
+            let (is_done, verdict) =
+                (matches!(skip, Some(Skip::Picked | Skip::Dosed)), skip.map(|skip| skip.to_string()));
+            let (class, position, verdict) = (class.to_string(), position.into(), verdict.unwrap_or_default());
+            self.targets.insert(id, Row { id, class, position, radius, is_done, verdict });
         }
         Ok(())
     }
 
+    /// How many targets got no goal, by the last reason.
+    pub fn skips(&self) -> BTreeMap<&str, usize> {
+        let mut counts = BTreeMap::new();
+        self.targets.values().filter(|row| !row.is_done).for_each(|row| *counts.entry(&*row.verdict).or_default() += 1);
+        counts
+    }
+
     /// The finished page.
-    pub fn render(&self, goals: &[PickGoal]) -> Result<String, minijinja::Error> {
+    pub fn render(&self, goals: &[Goal], totals: &str) -> Result<String, minijinja::Error> {
         let targets: Vec<_> = self.targets.values().collect();
-        let values = json!({"name": self.name, "frames": self.frames, "goals": goals, "targets": targets, "plan": self.plan(), "pictures": self.pictures});
+        let values = json!({"name": self.name, "frames": self.frames, "goals": goals, "totals": totals.lines().collect::<Vec<_>>(), "targets": targets, "plan": self.plan(), "pictures": self.pictures});
         render_page(include_str!("replay.html"), values)
     }
 

@@ -12,7 +12,10 @@ pub const SILENCE: Duration = Duration::from_secs(1);
 /// How many unused images of each stream wait for a partner or a transform: half a second at 30 Hz.
 const WAITING: usize = 16;
 
-/// A name below a camera's, which is empty for an only camera.
+/// A frame waits this long for a transform that it can do without.
+const PATIENCE: Duration = Duration::from_millis(250);
+
+/// A name below a camera's or an arm's, which is empty for an only one.
 pub fn below(camera: &str, name: &str) -> String {
     if camera.is_empty() { name.into() } else { format!("{camera}/{name}") }
 }
@@ -33,7 +36,7 @@ pub struct Camera {
 impl Camera {
     pub fn new(name: &str, camera: &CameraConfig, config: &Config) -> Result<Self> {
         let mut rig = Rig::new(camera)?;
-        (rig.world_frame, rig.workspace_frame) = (Some(config.world_frame.clone()), config.workspace_frame());
+        (rig.world_frame, rig.wanted) = (Some(config.world_frame.clone()), config.wanted_frames());
         Ok(Self {
             rig,
             sync: Synchroniser::new(config.sync_tolerance, WAITING),
@@ -48,6 +51,11 @@ impl Camera {
     /// Drops the waiting images, as when time has jumped back.
     pub fn restart(&mut self) {
         self.sync.restart();
+    }
+
+    /// Looks this frame up too from now on, where it can.
+    pub fn want(&mut self, frame: &str) {
+        self.rig.wanted.optional.insert(frame.into());
     }
 
     pub fn add_info(&mut self, stream: Stream, info: &Info) {
@@ -74,8 +82,11 @@ impl Camera {
     }
 
     /// The newest pair that has its calibration and its transforms, or why the waiting pairs lack them.
-    pub fn capture(&mut self, tree: &TransformTree) -> Result<Option<Capture>, String> {
-        let pair = self.sync.take(|colour, depth| self.rig.geometry(tree, &colour.header, &depth.header))?;
+    pub fn capture(&mut self, tree: &TransformTree, now: Duration) -> Result<Option<Capture>, String> {
+        let pair = self.sync.take(|colour, depth| {
+            let mut geometry = self.rig.geometry(tree, &colour.header, &depth.header)?;
+            geometry.awaited.take().filter(|_| now < colour.header.stamp + PATIENCE).map_or(Ok(geometry), Err)
+        })?;
         Ok(pair.map(|(colour, depth, geometry)| Capture { colour, depth, geometry }))
     }
 

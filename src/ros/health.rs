@@ -7,8 +7,10 @@ use r2r::{Publisher, QosProfile};
 
 use super::camera::{SILENCE, below};
 use super::messages::header;
-use crate::config::Config;
+use crate::config::{Config, Job};
 use crate::dispatch::Disabled;
+use crate::pipeline::Pipeline;
+use crate::plan::Skip;
 
 const OK: u8 = DiagnosticStatus::OK as u8;
 const WARN: u8 = DiagnosticStatus::WARN as u8;
@@ -16,13 +18,6 @@ const ERROR: u8 = DiagnosticStatus::ERROR as u8;
 const PERIOD: Duration = Duration::from_millis(500);
 /// A lasting fault is logged again after this long.
 const LOG_AGAIN: Duration = Duration::from_secs(10);
-
-/// The state of the arm's side.
-pub struct ArmState {
-    pub disabled: Option<Disabled>,
-    pub connected: bool,
-    pub busy: bool,
-}
 
 /// How one camera's frames have fared.
 #[derive(Default)]
@@ -81,8 +76,8 @@ pub struct Health {
     published: Instant,
     logged: Instant,
     pub cameras: Vec<Eyesight>,
-    pub picked: usize,
-    pub not_picked: usize,
+    /// For each arm, how many goals were done and how many not.
+    pub goals: Vec<[usize; 2]>,
 }
 
 impl Health {
@@ -97,8 +92,7 @@ impl Health {
             // Discovery takes a moment, and is no fault.
             logged: Instant::now().checked_sub(LOG_AGAIN - 3 * SILENCE).unwrap_or_else(Instant::now),
             cameras: config.all_cameras().into_iter().map(eyesight).collect(),
-            picked: 0,
-            not_picked: 0,
+            goals: vec![[0; 2]; config.all_arms().len()],
         })
     }
 
@@ -107,21 +101,24 @@ impl Health {
     }
 
     /// `faults` is what is wrong with each camera's topics, which explains blindness best if there is anything.
+    /// `unserved` is a job that each arm has no server for.
     pub fn publish(
         &mut self,
         now: Duration,
         faults: impl Iterator<Item = Option<String>>,
-        arm: ArmState,
+        unserved: impl Iterator<Item = Option<Job>>,
+        pipeline: &Pipeline,
     ) -> r2r::Result<()> {
         let mut status: Vec<_> =
             self.cameras.iter().zip(faults).map(|(camera, fault)| self.camera_status(camera, fault)).collect();
+        status.push(self.journal_status(pipeline));
         if self.logged.elapsed() >= LOG_AGAIN {
-            for blind in status.iter().filter(|status| status.level == ERROR) {
-                r2r::log_warn!(&self.logger, "{} is {}", blind.hardware_id, blind.message);
+            for part in status.iter().filter(|status| status.level == ERROR) {
+                r2r::log_warn!(&self.logger, "{}: {}", part.hardware_id, part.message);
                 self.logged = Instant::now();
             }
         }
-        status.push(self.arm_status(arm));
+        status.extend(unserved.enumerate().map(|(arm, job)| self.arm_status(arm, pipeline, job)));
         self.cameras.iter_mut().for_each(|camera| (camera.latencies, camera.refused) = (Vec::new(), 0));
         self.published = Instant::now();
         self.publisher.publish(&DiagnosticArray { header: header("", now), status })
@@ -143,19 +140,34 @@ impl Health {
         self.status(&camera.part, level, message, &values)
     }
 
-    fn arm_status(&self, arm: ArmState) -> DiagnosticStatus {
-        let (level, message) = match arm.disabled {
-            Some(Disabled::ByRequest) => (OK, Disabled::ByRequest.to_string()),
-            Some(why) => (ERROR, format!("disabled: {why}")),
-            None if !arm.connected => (WARN, "enabled, but nothing serves the action pick".into()),
-            None => (OK, if arm.busy { "picking" } else { "enabled" }.into()),
+    fn arm_status(&self, number: usize, pipeline: &Pipeline, unserved: Option<Job>) -> DiagnosticStatus {
+        let (arm, disabled, is_busy) = pipeline.arm(number);
+        let is_full = arm.config.fruit_crate.as_ref().is_some_and(|own| arm.in_crate >= own.capacity);
+        let (level, message) = match (disabled, unserved) {
+            (Some(Disabled::ByRequest), _) => (OK, Disabled::ByRequest.to_string()),
+            (Some(why), _) => (ERROR, format!("disabled: {why}")),
+            _ if arm.is_dry => (ERROR, format!("not spraying: {}", Skip::TankEmpty)),
+            (_, Some(job)) => {
+                (WARN, format!("enabled, but nothing serves the action {}", below(&arm.name, job.name())))
+            }
+            _ if is_full => (WARN, format!("not picking: {}", Skip::CrateFull)),
+            _ => (OK, if is_busy { "working" } else { "enabled" }.into()),
         };
-        self.status(
-            "arm",
-            level,
-            message,
-            &[("picked", self.picked.to_string()), ("not_picked", self.not_picked.to_string())],
-        )
+        let [done, not_done] = self.goals[number].map(|count| count.to_string());
+        let values = [("goals_done", done), ("goals_not_done", not_done), ("in_crate", arm.in_crate.to_string())];
+        self.status(&below(&arm.name, "arm"), level, message, &values)
+    }
+
+    fn journal_status(&self, pipeline: &Pipeline) -> DiagnosticStatus {
+        let is_lost = pipeline.decisions().iter().any(|decision| decision.skip == Some(Skip::NoLastingFrame));
+        let (level, message) = match pipeline.journal().fault() {
+            Some(fault) => (ERROR, format!("no goals: {fault}")),
+            None if is_lost => {
+                (ERROR, format!("{} (journal.frame is {})", Skip::NoLastingFrame, pipeline.config().journal.frame))
+            }
+            None => (OK, "recording".into()),
+        };
+        self.status("journal", level, message, &[("path", pipeline.journal().path().display().to_string())])
     }
 
     fn status(&self, part: &str, level: u8, message: String, values: &[(&str, String)]) -> DiagnosticStatus {

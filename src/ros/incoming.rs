@@ -7,11 +7,24 @@ use r2r::sensor_msgs::msg as sensor;
 use r2r::tf2_msgs::msg::TFMessage;
 
 use crate::camera::{CompressedImage, Header, Image, Info, Message, Pixels, RawImage, Transform};
+use crate::plan::Reach;
 
 /// A time before the epoch counts as the epoch.
+pub fn time(sec: i32, nanosec: u32) -> Duration {
+    Duration::from_secs(sec.max(0) as u64) + Duration::from_nanos(nanosec.into())
+}
+
 fn header(header: r2r::std_msgs::msg::Header) -> Header {
-    let stamp = Duration::from_secs(header.stamp.sec.max(0) as u64) + Duration::from_nanos(header.stamp.nanosec.into());
-    Header { stamp, frame: header.frame_id }
+    Header { stamp: time(header.stamp.sec, header.stamp.nanosec), frame: header.frame_id }
+}
+
+pub fn point(point: &r2r::geometry_msgs::msg::Point) -> nalgebra::Point3<f64> {
+    [point.x, point.y, point.z].into()
+}
+
+pub fn reach(reach: r2r::tomatobot_msgs::msg::Reach) -> Reach {
+    let (origin, side) = (point(&reach.origin), reach.side as usize);
+    Reach { frame: reach.header.frame_id, origin, cell: reach.cell, side, cells: reach.cells }
 }
 
 pub fn image(image: sensor::Image) -> Image {

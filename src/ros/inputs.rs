@@ -1,23 +1,23 @@
 //! Everything that the node is told, as one stream.
 
 use std::sync::mpsc::SyncSender;
-use std::time::Duration;
 
 use anyhow::Result;
 use futures::FutureExt;
 use futures::stream::{self, BoxStream, StreamExt};
-use r2r::std_msgs::msg::Empty;
-use r2r::std_srvs::srv::SetBool;
+use r2r::action_msgs::msg::GoalStatusArray;
+use r2r::std_msgs::msg::{Empty, Float64};
+use r2r::std_srvs::srv::{SetBool, Trigger};
 use r2r::{QosProfile, ServiceRequest};
 
 use super::camera::below;
-use super::incoming;
+use super::runtime::SPIN;
+use super::{incoming, link};
 use crate::background::Background;
 use crate::camera::{Message, Source, Stream, open_realsense};
-use crate::config::Config;
+use crate::config::{Config, Job};
+use crate::plan::Reach;
 
-/// The longest wait on the middleware, which bounds how late a new action server or the end is noticed.
-pub const SPIN: Duration = Duration::from_millis(20);
 /// How many of a device's messages may wait for the node: a few frames.
 const DEVICE_QUEUE: usize = 40;
 
@@ -26,6 +26,17 @@ pub enum Input {
     Camera(usize, Result<Message, String>),
     Heartbeat,
     Enable(ServiceRequest<SetBool::Service>),
+    /// The parameters have changed.
+    Config(Box<Config>),
+    /// About the arm with this number.
+    Arm(usize, ArmNews),
+}
+
+pub enum ArmNews {
+    Statuses(Job, GoalStatusArray),
+    Reach(Reach),
+    Tank(f64),
+    CrateEmptied(ServiceRequest<Trigger::Service>),
 }
 
 /// The stream, and the threads of the devices that feed it.
@@ -42,9 +53,29 @@ pub fn subscribe(node: &mut r2r::Node, config: &Config) -> Result<(BoxStream<'st
         };
         all.push(news.map(move |one| Input::Camera(number, one)).boxed());
     }
+    for (number, (name, arm)) in config.all_arms().into_iter().enumerate() {
+        all.push(arm_news(node, &name, &link::jobs(&arm, config))?.map(move |news| Input::Arm(number, news)).boxed());
+    }
     all.push(node.subscribe::<Empty>("~/heartbeat", QosProfile::sensor_data())?.map(|_| Input::Heartbeat).boxed());
     all.push(node.create_service("~/enable", QosProfile::services_default())?.map(Input::Enable).boxed());
     Ok((stream::select_all(all).boxed(), devices))
+}
+
+fn arm_news(node: &mut r2r::Node, arm: &str, jobs: &[Job]) -> r2r::Result<BoxStream<'static, ArmNews>> {
+    let latched = || QosProfile::default().keep_last(1).transient_local();
+    let emptied = node.create_service(&format!("~/{}", below(arm, "crate_emptied")), QosProfile::services_default())?;
+    let mut all = vec![
+        emptied.map(ArmNews::CrateEmptied).boxed(),
+        node.subscribe(&below(arm, "reach"), latched())?.map(incoming::reach).map(ArmNews::Reach).boxed(),
+        node.subscribe(&below(arm, "tank"), QosProfile::sensor_data())?
+            .map(|left: Float64| ArmNews::Tank(left.data))
+            .boxed(),
+    ];
+    for &job in jobs {
+        let statuses = node.subscribe(&below(arm, &format!("{}/_action/status", job.name())), latched())?;
+        all.push(statuses.map(move |statuses| ArmNews::Statuses(job, statuses)).boxed());
+    }
+    Ok(stream::select_all(all).boxed())
 }
 
 /// Sends on tf, and a camera's topics unless it is a device, from a node of its own.
@@ -78,7 +109,7 @@ fn images(node: &mut r2r::Node, camera: &str, source: Source) -> r2r::Result<Box
     Ok(stream::select_all(all).boxed())
 }
 
-fn transforms(node: &mut r2r::Node) -> r2r::Result<BoxStream<'static, Message>> {
+pub fn transforms(node: &mut r2r::Node) -> r2r::Result<BoxStream<'static, Message>> {
     let moving = node.subscribe("/tf", QosProfile::sensor_data().keep_last(100))?;
     let fixed = node.subscribe("/tf_static", QosProfile::default().keep_last(100).transient_local())?;
     Ok(stream::select(moving.map(|tf| incoming::transforms(tf, false)), fixed.map(|tf| incoming::transforms(tf, true)))

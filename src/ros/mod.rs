@@ -1,14 +1,18 @@
-//! The ROS 2 node: the edge between topics and actions and the plain stages.
+//! The ROS 2 nodes: the edge between topics and actions and the plain stages.
 
-mod arm;
+mod action;
+pub mod adapter;
 mod camera;
+mod goals;
 mod health;
 mod incoming;
 mod inputs;
-mod messages;
+mod link;
+pub mod messages;
 mod node;
 mod outputs;
 mod parameters;
+mod runtime;
 mod worker;
 
 pub use inputs::listen;

@@ -1,52 +1,52 @@
 //! The node's event loop.
 
-use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::pin::pin;
+use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+use futures::future::select_all;
 use futures::{FutureExt, StreamExt};
-use r2r::std_srvs::srv::SetBool;
+use r2r::std_srvs::srv::{SetBool, Trigger};
+use r2r::tomatobot_msgs::msg::Refinement;
 use r2r::{log_error, log_info, log_warn};
-use tokio::signal::unix::{SignalKind, signal};
 use tokio::time::{MissedTickBehavior, interval, timeout};
 
-use super::arm::{Arm, Ending};
 use super::camera::Camera;
-use super::health::{ArmState, Health};
-use super::inputs::{self, Input};
+use super::health::Health;
+use super::inputs::{self, ArmNews, Input};
+use super::link::{self, Link};
 use super::outputs::Outputs;
-use super::parameters;
-use super::worker::{Sight, Worker};
-use crate::background::Background;
-use crate::camera::{FrameError, Message, TransformTree};
+use super::runtime::{self, Clock};
+use super::worker::{Look, Worker};
+use super::{messages, parameters};
+use crate::camera::{FrameError, Message, Transform, TransformTree};
 use crate::config::Config;
-use crate::dispatch::{Disabled, Dispatcher, Order};
+use crate::dispatch::{Disabled, Ending, Outcome};
+use crate::journal::{Journal, Kind, Moment};
 use crate::perception::Detectors;
-use crate::pipeline::Pipeline;
+use crate::pipeline::{Order, Pipeline, State};
+use crate::world::{DepthView, Sight};
 
 /// How often timeouts are checked when nothing else happens.
 const TICK: Duration = Duration::from_millis(50);
 /// A clock that is set back by less than this is being corrected, not reset.
 const CLOCK_SLACK: Duration = Duration::from_millis(100);
+/// The plan is repeated after this long without a frame.
+const PLAN_PERIOD: Duration = Duration::from_millis(500);
 
 /// Runs the node until SIGINT or SIGTERM. Its parameters and remappings are the process's `--ros-args`.
 pub fn run() -> Result<()> {
-    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(serve())
+    runtime::block_on(serve())
 }
 
 async fn serve() -> Result<()> {
-    let (mut interrupt, mut terminate, mut hang_up) =
-        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
+    let mut stop = pin!(runtime::stop_signal()?);
     let mut ros = r2r::Node::create(r2r::Context::create()?, "tomatobot", "")?;
-    let config = parameters::read(&ros)?;
+    let config = Config::from_parameters(parameters::given(&ros))?;
     let mut node = Node::new(&mut ros, config.clone())?;
-    tokio::spawn(ros.make_derived_parameter_handler(Arc::new(Mutex::new(parameters::ReadOnly(config))))?.0);
-    let (mut inputs, _devices) = inputs::subscribe(&mut ros, &node.config)?;
-    let _spinner = Background::start(move |go_on| {
-        while go_on() {
-            ros.spin_once(inputs::SPIN);
-        }
-    });
+    let (inputs, _devices) = inputs::subscribe(&mut ros, &config)?;
+    let changes = parameters::serve(&mut ros, config, Config::with)?.map(|config| Input::Config(config.into()));
+    let (mut inputs, _spinner) = (futures::stream::select(inputs, changes), runtime::spin(ros));
     let mut ticks = interval(TICK);
     ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
 
@@ -54,20 +54,18 @@ async fn serve() -> Result<()> {
         loop {
             tokio::select! {
                 biased;
-                _ = interrupt.recv() => return Ok(()),
-                _ = terminate.recv() => return Ok(()),
-                _ = hang_up.recv() => return Ok(()),
-                (target, ending) = node.arm.ended() => node.on_ending(target, ending),
-                sight = node.worker.next() => node.on_sight(sight?)?,
+                () = &mut stop => return Ok(()),
+                (arm, outcome) = next_outcome(&mut node.links) => node.on_outcome(arm, outcome),
+                look = node.worker.next() => node.on_look(look?)?,
                 _ = ticks.tick() => node.on_tick()?,
                 input = inputs.next() => match input {
-                    Some(input) => node.on_input(input)?,
+                    Some(input) => node.on_input(input),
                     None => bail!("the ROS thread died"),
                 },
             }
             // Whatever has arrived meanwhile may be a newer frame, or a request to stop.
             while let Some(Some(input)) = inputs.next().now_or_never() {
-                node.on_input(input)?;
+                node.on_input(input);
             }
             node.act()?;
         }
@@ -76,23 +74,28 @@ async fn serve() -> Result<()> {
     node.shut_down(outcome).await
 }
 
+async fn next_outcome(links: &mut [Link]) -> (usize, Outcome) {
+    let (outcome, arm, _) = select_all(links.iter_mut().map(|link| link.ended().boxed_local())).await;
+    (arm, outcome)
+}
+
 struct Node {
-    config: Config,
     logger: String,
-    clock: Arc<Mutex<r2r::Clock>>,
+    clock: Clock,
     latest_time: Duration,
     /// The capture that the worker has is from before a jump in time.
     worker_is_outdated: bool,
-    can_pick: bool,
+    classes: Vec<String>,
     tree: TransformTree,
     cameras: Vec<Camera>,
     /// The camera that the worker last got a capture from. They take turns.
     turn: usize,
     worker: Worker,
     pipeline: Pipeline,
-    dispatcher: Dispatcher,
-    arm: Arm,
+    links: Vec<Link>,
     outputs: Outputs,
+    /// The last state that was published and when, unless a frame has come since.
+    told: Option<(State, Instant)>,
     health: Health,
 }
 
@@ -101,99 +104,124 @@ impl Node {
         let camera = |(name, camera)| Camera::new(name, camera, &config);
         let cameras = config.all_cameras().into_iter().map(camera).collect::<Result<_>>()?;
         let detectors = Detectors::open(&config.models, config.runtime())?;
+        config.check_models(&detectors.classes())?;
         log_info!(ros.logger(), "running {} on {}", config.models.join(" and "), detectors.device());
-        let mut classes = detectors.0.iter().flat_map(|detector| &detector.info().classes);
+        let kind = if config.use_sim_time { Kind::Simulation } else { Kind::Robot };
+        let path = config.journal.path.clone().map_or_else(|| kind.usual_path(), Ok)?;
+        let journal = Journal::open(path, kind, &ros.fully_qualified_name()?, moment()?);
+        let link = |(name, arm): (String, _)| Link::new(ros, &name, &link::jobs(&arm, &config));
         Ok(Self {
+            links: config.all_arms().into_iter().map(link).collect::<r2r::Result<_>>()?,
             logger: ros.logger().into(),
-            clock: ros.get_ros_clock(),
+            clock: Clock::of(ros),
             latest_time: Duration::ZERO,
             worker_is_outdated: false,
-            can_pick: classes.any(|class| config.pick.classes.iter().any(|picked| **picked == *class.name)),
+            classes: detectors.classes(),
             tree: TransformTree::default(),
             cameras,
             turn: 0,
-            pipeline: Pipeline::new(config.clone()),
-            dispatcher: Dispatcher::new(config.timeouts),
-            arm: Arm::new(ros)?,
             outputs: Outputs::new(ros, &config)?,
+            told: None,
             health: Health::new(ros, &config, detectors.device())?,
             worker: Worker::start(detectors, config.fruit_classes.clone()),
-            config,
+            pipeline: Pipeline::new(config, journal),
         })
     }
 
     /// The ROS time. Everything starts afresh if it has jumped back, as with a looping bag or a reset simulator.
-    fn now(&mut self) -> Result<Duration> {
-        let now = self.clock.lock().unwrap_or_else(std::sync::PoisonError::into_inner).get_now()?;
+    fn now(&mut self) -> Duration {
+        let now = self.clock.now();
         if now + CLOCK_SLACK < self.latest_time {
             log_warn!(&self.logger, "time jumped back by {:.1?}: tracking restarts", self.latest_time - now);
             self.tree.restart();
             self.cameras.iter_mut().for_each(Camera::restart);
-            self.pipeline.restart();
-            self.dispatcher.time_jumped(now);
+            self.pipeline.time_jumped(now);
             self.worker_is_outdated = self.worker.is_busy();
         }
         self.latest_time = now;
-        Ok(now)
+        now
     }
 
-    fn on_input(&mut self, input: Input) -> Result<()> {
-        let now = self.now()?;
+    fn on_input(&mut self, input: Input) {
+        let now = self.now();
         match input {
             Input::Camera(number, Ok(Message::Image(stream, image))) => {
                 self.cameras[number].add_image(stream, image, now)
             }
             Input::Camera(number, Ok(Message::Info(stream, info))) => self.cameras[number].add_info(stream, &info),
             Input::Camera(number, Ok(Message::Transforms { transforms, is_static })) => {
-                for transform in &transforms {
-                    self.tree
-                        .add(transform, is_static, now)
-                        .unwrap_or_else(|cause| self.health.cameras[number].waiting(cause));
-                }
+                self.on_transforms(number, &transforms, is_static, now);
             }
             Input::Camera(number, Err(cause)) => self.cameras[number].device_fault = Some(cause),
-            Input::Heartbeat => self.dispatcher.heartbeat(now),
+            Input::Heartbeat => self.pipeline.heartbeat(now),
             Input::Enable(request) => {
                 let outcome = self.set_enabled(request.message.data, now);
+                let success = outcome.is_ok();
                 let (Ok(message) | Err(message)) = outcome;
                 log_info!(&self.logger, "{message}");
-                if let Err(error) =
-                    request.respond(SetBool::Response { success: outcome.is_ok(), message: message.into() })
-                {
-                    log_warn!(&self.logger, "cannot answer the request: {error}");
-                }
+                self.note_answer(request.respond(SetBool::Response { success, message }));
+            }
+            Input::Config(config) => self.pipeline.reconfigure(*config),
+            Input::Arm(arm, ArmNews::Statuses(job, statuses)) => {
+                self.links[arm].set_statuses(job, statuses);
+                self.update_server(arm, now);
+            }
+            Input::Arm(arm, ArmNews::Reach(reach)) => {
+                self.cameras.iter_mut().for_each(|camera| camera.want(&reach.frame));
+                self.pipeline.set_reach(arm, reach);
+            }
+            Input::Arm(arm, ArmNews::Tank(millilitres)) => self.pipeline.set_tank(arm, millilitres),
+            Input::Arm(arm, ArmNews::CrateEmptied(request)) => {
+                self.pipeline.empty_crate(arm);
+                self.note_answer(request.respond(Trigger::Response { success: true, message: String::new() }));
             }
         }
-        Ok(())
     }
 
-    fn set_enabled(&mut self, enabled: bool, now: Duration) -> Result<&'static str, &'static str> {
-        if !enabled {
-            self.dispatcher.disable(Disabled::ByRequest);
-            Ok("disabled")
-        } else if self.config.workspace.is_none() {
-            Err("not enabled: set the parameters workspace.min and workspace.max")
-        } else if !self.can_pick {
-            Err("not enabled: no model knows a class of pick.classes")
-        } else {
-            self.dispatcher.enable(now);
-            Ok("enabled, for as long as ~/heartbeat is published")
+    fn note_answer(&self, sent: r2r::Result<()>) {
+        sent.unwrap_or_else(|error| log_warn!(&self.logger, "cannot answer the request: {error}"));
+    }
+
+    fn on_transforms(&mut self, camera: usize, transforms: &[Transform], is_static: bool, now: Duration) {
+        for transform in transforms {
+            self.tree.add(transform, is_static, now).unwrap_or_else(|cause| self.health.cameras[camera].waiting(cause));
+        }
+        let config = self.pipeline.config();
+        if let Ok((Some(stamp), pose)) = self.tree.latest(&config.world_frame, &config.trolley.frame) {
+            self.pipeline.move_trolley(stamp, pose);
         }
     }
 
-    fn on_sight(&mut self, sight: Result<Sight, FrameError>) -> Result<()> {
-        self.now()?;
-        match sight {
+    fn set_enabled(&mut self, enabled: bool, now: Duration) -> Result<String, String> {
+        if !enabled {
+            self.pipeline.disable();
+            return Ok("disabled".into());
+        }
+        let config = self.pipeline.config();
+        let has_work = config.sprays() || config.pick.classes.iter().any(|class| self.classes.contains(class));
+        let enabled =
+            if has_work { self.pipeline.enable(now) } else { Err("no model knows a class of pick.classes".into()) };
+        enabled
+            .map(|()| "enabled, for as long as ~/heartbeat is published".into())
+            .map_err(|why| format!("not enabled: {why}"))
+    }
+
+    fn on_look(&mut self, look: Result<(Look, DepthView), FrameError>) -> Result<()> {
+        self.now();
+        match look {
             _ if std::mem::take(&mut self.worker_is_outdated) => {}
             Err(error) => self.health.cameras[self.turn].refused(error.to_string()),
-            Ok(sight) => {
-                let ids = self.pipeline.add(self.turn, &sight.frame, &sight.observations, sight.geometry.to_workspace);
-                let age = self.now()?.saturating_sub(sight.frame.stamp());
-                self.outputs.publish(self.turn, &sight, &ids, &self.pipeline, &self.config.world_frame)?;
-                let health = &mut self.health.cameras[self.turn];
-                match sight.frame.blindness() {
+            Ok((look, view)) => {
+                let (camera, Look { frame, observations, geometry }) = (self.turn, &look);
+                // The worker starts on the next frame while this one is planned.
+                self.feed_worker();
+                let ids = self.pipeline.add(camera, Sight { frame, observations, view, frames: &geometry.frames });
+                self.outputs.publish(camera, &look, &ids, &self.pipeline)?;
+                self.told = None;
+                let (age, health) = (self.clock.now().saturating_sub(frame.stamp()), &mut self.health.cameras[camera]);
+                match frame.blindness() {
                     Some(cause) => health.refused(cause.into()),
-                    None if age > self.config.max_frame_age => {
+                    None if age > self.pipeline.config().max_frame_age => {
                         health.refused(format!("frames are {age:.1?} old when done, past max_frame_age"))
                     }
                     None => health.saw(age),
@@ -203,35 +231,44 @@ impl Node {
         Ok(())
     }
 
-    fn on_ending(&mut self, target: u64, ending: Ending) {
-        self.dispatcher.finished();
-        match ending {
-            Ending::Picked => {
-                self.health.picked += 1;
-                log_info!(&self.logger, "picked target {target}");
-            }
-            Ending::NotPicked(cause) => {
-                self.health.not_picked += 1;
-                log_warn!(&self.logger, "target {target} was not picked: {cause}");
-            }
-            Ending::Fault(cause) => {
-                self.health.not_picked += 1;
-                self.dispatcher.disable(Disabled::ArmFault);
-                log_error!(&self.logger, "disabled by a fault at target {target}: {cause}");
-            }
+    fn on_outcome(&mut self, arm: usize, outcome: Outcome) {
+        let (now, is_done) = (self.now(), outcome.ending == Ending::Done);
+        let target = self.pipeline.arm(arm).0.at_work.as_ref().map_or(0, |(goal, _)| goal.target);
+        let line = format!("target {target}: {} {}", outcome.ending.word(), outcome.message);
+        self.health.goals[arm][usize::from(!is_done)] += 1;
+        self.pipeline.finish(arm, outcome, now);
+        match self.pipeline.arm(arm).1 {
+            _ if is_done => log_info!(&self.logger, "{line}"),
+            None | Some(Disabled::ByRequest) => log_warn!(&self.logger, "{line}"),
+            Some(why) => log_error!(&self.logger, "{line}; disabled: {why}"),
         }
     }
 
+    fn update_server(&mut self, arm: usize, now: Duration) {
+        let link = &mut self.links[arm];
+        let (is_served, is_occupied) = (link.check_servers(), link.is_occupied(self.pipeline.config().timeouts.cancel));
+        self.pipeline.set_server(arm, is_served, is_occupied, now);
+    }
+
     fn on_tick(&mut self) -> Result<()> {
-        self.arm.check_connection();
+        let now = self.now();
+        for arm in 0..self.links.len() {
+            self.update_server(arm, now);
+            if self.links[arm].is_lost() {
+                self.links[arm].cancel();
+                self.links[arm].settle();
+                self.on_outcome(arm, Outcome { message: "its server has gone".into(), ..Ending::Unknown.into() });
+            }
+        }
         if self.health.is_due() {
-            let arm = ArmState {
-                disabled: self.dispatcher.disabled(),
-                connected: self.arm.is_connected(),
-                busy: self.dispatcher.is_busy(),
+            let unserved = |(arm, link): (usize, &Link)| {
+                link::jobs(&self.pipeline.arm(arm).0.config, self.pipeline.config())
+                    .into_iter()
+                    .find(|&job| !link.servers()[job as usize])
             };
-            let now = self.now()?;
-            self.health.publish(now, self.cameras.iter().map(Camera::fault), arm)?;
+            let (faults, unserved) =
+                (self.cameras.iter().map(Camera::fault), self.links.iter().enumerate().map(unserved));
+            self.health.publish(now, faults, unserved, &self.pipeline)?;
         }
         Ok(())
     }
@@ -239,7 +276,7 @@ impl Node {
     fn feed_worker(&mut self) {
         let (last, count) = (self.turn, self.cameras.len());
         for number in (1..=count).map(|step| (last + step) % count) {
-            match self.cameras[number].capture(&self.tree) {
+            match self.cameras[number].capture(&self.tree, self.latest_time) {
                 Ok(Some(capture)) => {
                     self.turn = number;
                     return self.worker.give(capture);
@@ -252,27 +289,41 @@ impl Node {
 
     /// Does whatever the last event has made due.
     fn act(&mut self) -> Result<()> {
-        let now = self.now()?;
+        let now = self.now();
         if !self.worker.is_busy() {
             self.feed_worker();
         }
-        match self.dispatcher.poll(now) {
-            Some(Order::Cancel) => {
-                let why = self.dispatcher.disabled().map_or("its time is up".into(), |why| why.to_string());
-                log_warn!(&self.logger, "cancelling the goal: {why}");
-                self.arm.cancel();
-            }
-            Some(Order::Abandon) => {
-                log_error!(&self.logger, "disabled: {}", Disabled::ArmSilent);
-                self.arm.abandon();
-            }
-            None => {}
+        for (arm, order) in self.pipeline.step(now, moment()?) {
+            self.obey(arm, order, now)?;
         }
-        if self.arm.is_connected()
-            && let Some((goal, deadline)) = self.dispatcher.start(now, || self.pipeline.take_goal(now))
-        {
-            log_info!(&self.logger, "{goal}");
-            self.arm.send(&goal, deadline);
+        let state = self.pipeline.state(now);
+        if self.told.as_ref().is_none_or(|(told, at)| *told != state || at.elapsed() > PLAN_PERIOD) {
+            self.outputs.publish_plan(&self.pipeline, &state)?;
+            self.told = Some((state, Instant::now()));
+        }
+        Ok(())
+    }
+
+    fn obey(&mut self, arm: usize, order: Order, now: Duration) -> r2r::Result<()> {
+        let link = &mut self.links[arm];
+        match order {
+            Order::Send(goal, record, deadline) => {
+                log_info!(&self.logger, "{goal}");
+                link.send(&goal, deadline);
+                self.outputs.publish_goal(&goal, record, now)?;
+            }
+            Order::Refine(target_id, position) => {
+                let header = messages::header(&self.pipeline.config().world_frame, now);
+                link.refinements.publish(&Refinement { header, target_id, position: messages::point(&position) })?;
+            }
+            Order::Cancel(why) => {
+                log_warn!(&self.logger, "cancelling the goal: {why}");
+                link.cancel();
+            }
+            Order::Abandon => {
+                log_error!(&self.logger, "disabled: {}", Disabled::ArmSilent);
+                link.settle();
+            }
         }
         Ok(())
     }
@@ -282,13 +333,19 @@ impl Node {
         if let Err(error) = &outcome {
             let _ = self.health.publish_failure(self.latest_time, &format!("exiting: {error:#}"));
         }
-        if self.dispatcher.is_busy() {
-            self.arm.cancel();
-            let Ok((target, ending)) = timeout(self.config.timeouts.cancel, self.arm.ended()).await else {
+        let _ = self.outputs.publish_plan(&self.pipeline, &State::Halted("exiting".into()));
+        self.links.iter_mut().for_each(Link::cancel);
+        while self.links.iter().any(Link::is_flying) {
+            let Ok((arm, ended)) = timeout(self.pipeline.config().timeouts.cancel, next_outcome(&mut self.links)).await
+            else {
                 return outcome.and(Err(Disabled::ArmSilent.into()));
             };
-            self.on_ending(target, ending);
+            self.on_outcome(arm, ended);
         }
         outcome
     }
+}
+
+fn moment() -> Result<Moment> {
+    Moment::now().context("cannot read this machine's uptime")
 }

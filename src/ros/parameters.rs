@@ -1,16 +1,20 @@
-//! Between ROS parameters and [`Config`].
+//! Between ROS parameters and our settings.
+
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
+use futures::channel::mpsc::{UnboundedReceiver, UnboundedSender, unbounded};
 use r2r::indexmap::IndexMap;
 use r2r::{Parameter, ParameterValue, RosParams};
+use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::config::Config;
+use crate::config::tree;
 
-/// The configuration that the node was started with.
-pub fn read(node: &r2r::Node) -> Result<Config> {
+/// Those that the node was started with.
+pub fn given(node: &r2r::Node) -> Vec<(String, Value)> {
     let given = node.params.lock().expect("no other thread has the node yet");
-    Config::from_parameters(given.iter().map(|(name, parameter)| (name.clone(), to_json(&parameter.value))))
+    given.iter().map(|(name, parameter)| (name.clone(), to_json(&parameter.value))).collect()
 }
 
 fn to_json(value: &ParameterValue) -> Value {
@@ -45,37 +49,61 @@ fn from_json(value: &Value) -> ParameterValue {
     }
 }
 
-/// Shows the values in use to `ros2 param`, and refuses changes, which r2r would otherwise accept and ignore.
-pub struct ReadOnly(pub Config);
+/// Gives the settings with one parameter changed, or says why not.
+pub type Change<T> = fn(&T, &str, Value) -> Result<T>;
 
-impl RosParams for ReadOnly {
+/// Shows the values in use to `ros2 param`, and gives the settings after each change that `change` allows.
+pub fn serve<T: Clone + Serialize + Send + 'static>(
+    node: &mut r2r::Node,
+    settings: T,
+    change: Change<T>,
+) -> Result<UnboundedReceiver<T>> {
+    let (changed, changes) = unbounded();
+    tokio::spawn(node.make_derived_parameter_handler(Arc::new(Mutex::new(Served { settings, change, changed })))?.0);
+    Ok(changes)
+}
+
+struct Served<T> {
+    settings: T,
+    change: Change<T>,
+    changed: UnboundedSender<T>,
+}
+
+impl<T> Served<T> {
+    fn with(&self, name: &str, value: &ParameterValue) -> r2r::Result<T> {
+        let refusal = |error| r2r::Error::ParameterValueConv { name: name.into(), msg: format!("{error:#}") };
+        (self.change)(&self.settings, name, to_json(value)).map_err(refusal)
+    }
+}
+
+impl<T: Clone + Serialize> RosParams for Served<T> {
     fn register_parameters(
         &mut self,
         _: &str,
         _: Option<Parameter>,
         all: &mut IndexMap<String, Parameter>,
     ) -> r2r::Result<()> {
-        all.extend(self.0.parameters().iter().map(|(name, value)| (name.clone(), Parameter::new(from_json(value)))));
+        all.extend(
+            tree::parameters(&self.settings)
+                .iter()
+                .map(|(name, value)| (name.clone(), Parameter::new(from_json(value)))),
+        );
         Ok(())
     }
 
     fn get_parameter(&mut self, name: &str) -> r2r::Result<ParameterValue> {
-        Ok(self
-            .0
-            .parameters()
-            .iter()
-            .find(|(known, _)| known == name)
-            .map_or(ParameterValue::NotSet, |(_, value)| from_json(value)))
+        let found = tree::parameters(&self.settings).into_iter().find(|(known, _)| known == name);
+        Ok(found.map_or(ParameterValue::NotSet, |(_, value)| from_json(&value)))
     }
 
     fn set_parameter(&mut self, name: &str, value: &ParameterValue) -> r2r::Result<()> {
-        self.check_parameter(name, value)
+        self.settings = self.with(name, value)?;
+        // Nobody listens once the node is ending.
+        let _ = self.changed.unbounded_send(self.settings.clone());
+        Ok(())
     }
 
-    fn check_parameter(&self, name: &str, _: &ParameterValue) -> r2r::Result<()> {
-        Err(r2r::Error::ParameterValueConv {
-            name: name.into(),
-            msg: "parameters are read when the node starts".into(),
-        })
+    fn check_parameter(&self, name: &str, value: &ParameterValue) -> r2r::Result<()> {
+        self.with(name, value).map(drop)
     }
 }

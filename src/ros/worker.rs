@@ -8,16 +8,17 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use crate::camera::{Capture, FrameError, Geometry, RgbdFrame};
 use crate::detect::ModelError;
 use crate::perception::{Detectors, Observation, observe};
+use crate::world::DepthView;
 
 /// A frame, and what is in it.
-pub struct Sight {
+pub struct Look {
     pub frame: RgbdFrame,
     pub observations: Vec<Observation>,
     pub geometry: Geometry,
 }
 
 /// A bad frame is only that frame's error. A model that fails will fail again, so it ends the node.
-type Outcome = Result<Result<Sight, FrameError>, ModelError>;
+type Outcome = Result<Result<(Look, DepthView), FrameError>, ModelError>;
 
 /// Works on one capture at a time. None is queued, so each one it gets is the newest.
 pub struct Worker {
@@ -33,7 +34,8 @@ impl Worker {
             Ok(match capture.frame() {
                 Ok(frame) => {
                     let observations = observe(&frame, detectors.detect(frame.colour())?, &fruit_classes);
-                    Ok(Sight { frame, observations, geometry: capture.geometry })
+                    let view = DepthView::of(&frame);
+                    Ok((Look { frame, observations, geometry: capture.geometry }, view))
                 }
                 Err(error) => Err(error),
             })
@@ -51,7 +53,7 @@ impl Worker {
         self.busy = self.captures.send(capture).is_ok();
     }
 
-    pub async fn next(&mut self) -> Result<Result<Sight, FrameError>> {
+    pub async fn next(&mut self) -> Result<Result<(Look, DepthView), FrameError>> {
         let outcome = self.outcomes.recv().await.context("the inference thread died")?;
         self.busy = false;
         Ok(outcome?)

@@ -1,6 +1,5 @@
 //! One id for each organ, from frame to frame and from camera to camera.
 
-mod map;
 mod pairing;
 mod target;
 
@@ -11,12 +10,11 @@ use nalgebra::{Point3, Vector3};
 pub use target::{Opinion, Target};
 
 use crate::camera::RgbdFrame;
+use crate::grid::Grid;
+use crate::locate::Form;
 use crate::perception::Observation;
-use map::Map;
 use target::View;
 
-/// Stereo says little beyond this many metres.
-const MAX_RANGE: f64 = 8.0;
 /// Targets this near are looked for in each frame, even if it shows nothing.
 const MIN_RANGE: f64 = 2.0;
 /// A target that is not confirmed is forgotten after this many frames that should have shown it, or this long.
@@ -31,20 +29,24 @@ const SWING: Duration = Duration::from_millis(1500);
 
 /// The organs seen so far.
 pub struct Tracker {
-    min_views: u32,
-    map: Map,
+    /// How many frames confirm a target.
+    pub min_views: u32,
+    map: Grid<Target>,
     next_id: u64,
 }
 
 impl Tracker {
+    /// Stereo says little beyond this many metres.
+    pub const RANGE: f64 = 8.0;
+
     /// A target is confirmed once it has been located in `min_views` frames.
     pub fn new(min_views: u32) -> Self {
-        Self { min_views, map: Map::default(), next_id: 1 }
+        Self { min_views, map: Grid::default(), next_id: 1 }
     }
 
     /// Forgets every target, as when time has jumped back.
     pub fn restart(&mut self) {
-        self.map = Map::default();
+        self.map = Grid::default();
     }
 
     /// All confirmed targets.
@@ -57,17 +59,21 @@ impl Tracker {
         self.map.near(centre, range).filter(|target| target.views >= self.min_views)
     }
 
-    /// Notes that a goal has been sent for the target at this place.
-    pub fn mark_attempted(&mut self, id: u64, place: &Point3<f64>) {
-        for mut target in self.map.take(place, 0.0, |target| target.id == id) {
-            target.attempted = true;
-            self.map.insert(target);
-        }
+    /// Whatever may be within `range` metres of a point, confirmed or not, unless it was last seen to be gone.
+    pub fn suspected(&self, centre: Point3<f64>, range: f64) -> impl Iterator<Item = &Target> {
+        self.map.near(centre, range).filter(|target| target.seen_through == 0)
     }
 
     /// Takes in one frame, and gives each observation's target if that is confirmed. One camera's frames must come in order.
-    pub fn update(&mut self, frame: &RgbdFrame, observations: &[Observation]) -> Vec<Option<u64>> {
-        let (views, camera) = (views(frame, observations), Point3::from(frame.pose().translation.vector));
+    /// An organ is ignored unless `counts` holds for its form and place.
+    pub fn update(
+        &mut self,
+        frame: &RgbdFrame,
+        observations: &[Observation],
+        counts: impl Fn(Form, &Point3<f64>) -> bool,
+    ) -> Vec<Option<u64>> {
+        let (mut views, camera) = (views(frame, observations), Point3::from(frame.pose().translation.vector));
+        views.retain(|view| counts(view.form, &view.location.position));
         let range = views.iter().map(|view| (view.location.position - camera).norm() + 0.3).fold(MIN_RANGE, f64::max);
         let mut targets =
             self.map.take(&camera, range, |target| pixel(frame, &target.location.position, 0.3).is_some());
@@ -119,7 +125,7 @@ fn views<'a>(frame: &RgbdFrame, observations: &'a [Observation]) -> Vec<View<'a>
     let in_world =
         observations.iter().enumerate().filter_map(|(observation, Observation { detection, form, location })| {
             let location =
-                location.ok().filter(|location| location.position.coords.norm() < MAX_RANGE)?.transformed(pose);
+                location.ok().filter(|location| location.position.coords.norm() < Tracker::RANGE)?.transformed(pose);
             Some(View { observation, detection, form: *form, location, camera: pose.translation.vector.into(), stamp })
         });
     let mut candidates: Vec<_> = in_world.collect();
@@ -133,7 +139,7 @@ fn views<'a>(frame: &RgbdFrame, observations: &'a [Observation]) -> Vec<View<'a>
     views
 }
 
-/// Two tracks that have drifted onto one organ become the older, which has had any goal that either had.
+/// Two tracks that have drifted onto one organ become the older.
 fn merge_twins(targets: &mut Vec<Target>) {
     targets.sort_by_key(|target| target.id);
     for younger in (1..targets.len()).rev() {
@@ -144,9 +150,8 @@ fn merge_twins(targets: &mut Vec<Target>) {
                 && older.missed.min(young.missed) == 0
                 && (older.rest - young.rest).norm_squared() < reach * reach
         };
-        if let Some(older) = targets[..younger].iter().position(is_twin) {
-            let twin = targets.remove(younger);
-            targets[older].attempted |= twin.attempted;
+        if targets[..younger].iter().any(is_twin) {
+            targets.remove(younger);
         }
     }
 }

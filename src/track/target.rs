@@ -7,6 +7,7 @@ use std::time::Duration;
 use nalgebra::{Matrix3, Point3, Unit, Vector3};
 
 use crate::detect::Detection;
+use crate::grid::Placed;
 use crate::locate::{Form, Location, Patch};
 
 /// Views in a row share their errors, so each view reopens the position by this much (metres).
@@ -23,6 +24,13 @@ pub struct Opinion {
     pub share: f64,
     /// Its mean score for this.
     pub score: f64,
+}
+
+impl Opinion {
+    /// Whether it is at least this strong. The slack absorbs the rounding of running means.
+    pub fn reaches(&self, share: f64, score: f64) -> bool {
+        self.share + 1e-9 >= share && self.score + 1e-6 >= score
+    }
 }
 
 /// A tracked organ, in the world frame.
@@ -42,8 +50,8 @@ pub struct Target {
     pub last_called: Arc<str>,
     /// From the camera to the organ in that view.
     pub view: Unit<Vector3<f64>>,
-    /// Whether a goal has been sent for it.
-    pub attempted: bool,
+    /// The stamp of its first view.
+    pub first_seen: Duration,
     /// Where it hangs when its truss is still.
     pub(super) rest: Point3<f64>,
     rest_covariance: Matrix3<f64>,
@@ -69,6 +77,12 @@ pub(super) struct View<'a> {
     pub stamp: Duration,
 }
 
+impl Placed for Target {
+    fn place(&self) -> Point3<f64> {
+        self.location.position
+    }
+}
+
 impl Target {
     pub(super) fn new(id: u64, first: &View, shift: &Vector3<f64>) -> Self {
         let mut target = Self {
@@ -79,7 +93,7 @@ impl Target {
             last_seen: first.stamp,
             last_called: first.detection.called.class.clone(),
             view: Vector3::z_axis(),
-            attempted: false,
+            first_seen: first.stamp,
             rest: first.location.position - shift,
             rest_covariance: first.location.covariance,
             swing: shift.norm(),
@@ -153,8 +167,20 @@ impl Target {
     }
 
     /// What it was called most often.
-    pub fn class(&self) -> &str {
-        self.opinions().first().map_or(&self.last_called, |(class, _)| class)
+    pub fn class(&self) -> &Arc<str> {
+        let rank = |a: &Opinion, b: &Opinion| a.share.total_cmp(&b.share).then(a.score.total_cmp(&b.score));
+        self.opinions.iter().max_by(|a, b| rank(a.1, b.1)).map_or(&self.last_called, |(class, _)| class)
+    }
+
+    /// The sum of the opinions of some classes, and the best score of any other.
+    pub fn support(&self, is_meant: impl Fn(&str) -> bool) -> (Opinion, f64) {
+        self.opinions.iter().fold((Opinion::default(), 0.0), |(sum, rival), (class, one)| {
+            if is_meant(class) {
+                (Opinion { share: sum.share + one.share, score: sum.score + one.score }, rival)
+            } else {
+                (sum, one.score.max(rival))
+            }
+        })
     }
 }
 

@@ -8,12 +8,12 @@ use anyhow::Result;
 use nalgebra::{Isometry3, Point3, Vector3};
 use rand::Rng;
 use serde_json::json;
-use tomatobot::camera::{DepthImage, RgbdFrame};
+use tomatobot::camera::{DepthImage, Frames, RgbdFrame};
 use tomatobot::config::Config;
 use tomatobot::detect::{ClassScore, Detection};
 use tomatobot::locate::Location;
 use tomatobot::perception::{Observation, observe};
-use tomatobot::pipeline::Pipeline;
+use tomatobot::world::{DepthView, Sight, World};
 
 use super::shot::{Shot, Sighted};
 use super::{percent, quantile};
@@ -77,7 +77,7 @@ impl Tracking {
     fn pass(&self, seed: u64, tally: &mut Tally) -> Result<()> {
         let sizes = if seed.is_multiple_of(2) { Sizes::Cherry } else { Sizes::Round };
         let (mut row, config) = (Greenhouse::grow(seed, self.length, sizes), Config::default());
-        let mut pipelines = MAPPED.map(|_| Pipeline::new(config.clone()));
+        let mut worlds = MAPPED.map(|_| World::new(&config));
         // The rows behind take most of the time to draw, and hide no fruit.
         row.shapes.truncate(row.trusses.last().map_or(0, |truss| truss.end));
         // For each fruit, the id of each located view.
@@ -102,13 +102,19 @@ impl Tracking {
             let mut given = [Vec::new(), Vec::new()];
             // They take turns to go first, which finds the caches cold.
             for size in [step, step + 1].map(|turn| turn as usize % 2) {
-                let pipeline = &mut pipelines[size];
+                let world = &mut worlds[size];
                 if step == 0 {
-                    fill(pipeline, MAPPED[size], &frame, &observations)?;
+                    fill(world, MAPPED[size], &frame, &observations)?;
                 }
+                let sight = Sight {
+                    frame: &frame,
+                    observations: &observations,
+                    view: DepthView::of(&frame),
+                    frames: &Frames::default(),
+                };
                 let started = Instant::now();
-                given[size] = pipeline.add(0, &frame, &observations, Isometry3::identity());
-                std::hint::black_box((pipeline.take_goal(stamp), pipeline.nearby(5.0)));
+                given[size] = world.add(0, sight, false, &config);
+                std::hint::black_box(world.nearby(5.0));
                 tally.times[size].push(started.elapsed().as_secs_f64() * 1e6);
             }
             for ((one, &id), _) in
@@ -158,7 +164,7 @@ impl Tracking {
 }
 
 /// Maps this many targets along other rows, a hundred to the metre.
-fn fill(pipeline: &mut Pipeline, count: usize, frame: &RgbdFrame, real: &[Observation]) -> Result<()> {
+fn fill(world: &mut World, count: usize, frame: &RgbdFrame, real: &[Observation]) -> Result<()> {
     let Some((like, location)) = real.iter().find_map(|seen| Some((seen, seen.location.ok()?))) else { return Ok(()) };
     let place = |cell: u32| Point3::new(f64::from(cell % 10) * 0.1 - 0.45, f64::from(cell / 10) * 0.1 - 0.45, 1.5);
     let wall: Vec<_> = (0..100)
@@ -171,7 +177,7 @@ fn fill(pipeline: &mut Pipeline, count: usize, frame: &RgbdFrame, real: &[Observ
         blank.set_pose(
             Isometry3::translation((metre % 100) as f64, 10.0 + 3.0 * (metre / 100) as f64, 0.0) * frame.pose(),
         );
-        (0..3).for_each(|_| _ = pipeline.add(0, &blank, &wall, Isometry3::identity()));
+        (0..3).for_each(|_| _ = world.tracker.update(&blank, &wall, |_, _| true));
     }
     Ok(())
 }

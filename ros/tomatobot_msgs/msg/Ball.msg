@@ -1,0 +1,2 @@
+geometry_msgs/Point centre
+float64 radius

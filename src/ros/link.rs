@@ -1,0 +1,128 @@
+//! The node's line to one arm.
+
+use std::collections::{HashMap, HashSet};
+use std::time::{Duration, Instant};
+
+use futures::future::pending;
+use r2r::action_msgs::msg::{GoalStatus as Status, GoalStatusArray};
+use r2r::tomatobot_msgs::action::{Pick, Spray};
+use r2r::tomatobot_msgs::msg::Refinement;
+use r2r::{Publisher, QosProfile};
+
+use super::action::{Client, Sent};
+use super::camera::below;
+use super::goals;
+use crate::config::{ArmConfig, Config, Job};
+use crate::dispatch::Outcome;
+use crate::plan::{Goal, Task};
+
+/// A new server gets this long to say whether it is running a goal already.
+const INTRODUCTION: Duration = Duration::from_millis(400);
+/// A goal is lost with its server after this long.
+const LOST: Duration = Duration::from_secs(3);
+
+pub struct Link {
+    pick: Option<Client<Pick::Action>>,
+    spray: Option<Client<Spray::Action>>,
+    pub refinements: Publisher<Refinement>,
+    flight: Option<(Job, Sent<Outcome>)>,
+    /// For each job, the goals that its server shows as running, and since when each is being cancelled.
+    running: [HashMap<Vec<u8>, Option<Instant>>; 2],
+    /// Those of them that we have seen end, or have given up.
+    settled: HashSet<Vec<u8>>,
+}
+
+/// The jobs that an arm gets goals for.
+pub fn jobs(arm: &ArmConfig, config: &Config) -> Vec<Job> {
+    [Job::Pick, Job::Spray]
+        .into_iter()
+        .filter(|&job| arm.jobs.contains(&job) && (job == Job::Pick || config.sprays()))
+        .collect()
+}
+
+impl Link {
+    pub fn new(node: &mut r2r::Node, name: &str, jobs: &[Job]) -> r2r::Result<Self> {
+        Ok(Self {
+            pick: jobs.contains(&Job::Pick).then(|| Client::new(node, &below(name, "pick"))).transpose()?,
+            spray: jobs.contains(&Job::Spray).then(|| Client::new(node, &below(name, "spray"))).transpose()?,
+            refinements: node.create_publisher(&below(name, "refinement"), QosProfile::default())?,
+            flight: None,
+            running: Default::default(),
+            settled: HashSet::new(),
+        })
+    }
+
+    /// Looks for the servers, and says for each job whether one is there.
+    pub fn check_servers(&mut self) -> [bool; 2] {
+        self.pick.iter_mut().for_each(Client::check);
+        self.spray.iter_mut().for_each(Client::check);
+        self.servers()
+    }
+
+    pub fn servers(&self) -> [bool; 2] {
+        let present =
+            [self.pick.as_ref().and_then(Client::present_for), self.spray.as_ref().and_then(Client::present_for)];
+        present.map(|time| time.is_some_and(|time| time >= INTRODUCTION))
+    }
+
+    /// Whether the server of the goal in flight has gone.
+    pub fn is_lost(&self) -> bool {
+        let absent = [self.pick.as_ref().map(Client::absent_for), self.spray.as_ref().map(Client::absent_for)];
+        self.flight.as_ref().is_some_and(|&(job, _)| absent[job as usize] > Some(LOST))
+    }
+
+    pub fn set_statuses(&mut self, job: Job, statuses: GoalStatusArray) {
+        let before = std::mem::take(&mut self.running[job as usize]);
+        for Status { goal_info, status } in statuses.status_list {
+            let id = goal_info.goal_id.uuid;
+            if [Status::STATUS_ACCEPTED as i8, Status::STATUS_EXECUTING as i8].contains(&status) {
+                self.running[job as usize].insert(id, None);
+            } else if status == Status::STATUS_CANCELING as i8 {
+                let since = before.get(&id).copied().flatten().unwrap_or_else(Instant::now);
+                self.running[job as usize].insert(id, Some(since));
+            }
+        }
+        self.settled.retain(|id| self.running.iter().any(|goals| goals.contains_key(id)));
+    }
+
+    /// Whether a server shows a goal running. An r2r server shows a cancelled one as cancelling for ever, so that
+    /// counts only for as long as a cancel may take.
+    pub fn is_occupied(&self, cancel: Duration) -> bool {
+        let mut goals = self.running.iter().flatten().filter(|(id, _)| !self.settled.contains(*id));
+        goals.any(|(_, cancelling)| cancelling.is_none_or(|since| since.elapsed() < cancel))
+    }
+
+    pub fn send(&mut self, goal: &Goal, deadline: Duration) {
+        let sent = match &goal.task {
+            Task::Pick(pick) => {
+                self.pick.as_ref().map(|client| client.send(goals::pick(goal, pick, deadline), goals::picked))
+            }
+            Task::Spray(spray) => {
+                self.spray.as_ref().map(|client| client.send(goals::spray(goal, spray, deadline), goals::sprayed))
+            }
+        };
+        self.flight = sent.map(|sent| (goal.task.job(), sent));
+    }
+
+    pub fn is_flying(&self) -> bool {
+        self.flight.is_some()
+    }
+
+    pub fn cancel(&mut self) {
+        self.flight.iter_mut().for_each(|(_, sent)| sent.cancel());
+    }
+
+    /// Stops waiting for whatever goal is running.
+    pub fn settle(&mut self) {
+        self.flight = None;
+        self.settled.extend(self.running.iter().flat_map(HashMap::keys).cloned());
+    }
+
+    /// Waits for the goal in flight to end. It may be dropped and called again.
+    pub async fn ended(&mut self) -> Outcome {
+        let Some((_, sent)) = &mut self.flight else { return pending().await };
+        let outcome = sent.result.as_mut().await;
+        self.settle();
+        outcome
+    }
+}

@@ -1,0 +1,113 @@
+//! What one frame says of the space in front of the camera, coarse enough to keep.
+
+use nalgebra::{Isometry3, Point3, Vector3};
+
+use crate::camera::{Intrinsics, RgbdFrame};
+
+/// A block of pixels spans one part in this many of its distance.
+const BLOCKS_PER_RADIAN: f64 = 150.0;
+/// No arm reaches further from a camera, in metres.
+const RANGE: f32 = 1.6;
+/// Neighbouring blocks whose depths differ by more than this share are on two surfaces.
+const STEP: f32 = 0.02;
+/// The longest baseline of the usual stereo cameras, which sets how wide a shadow can be.
+const BASELINE: f32 = 0.06;
+
+/// The nearest surface in each block of a frame's pixels.
+pub struct DepthView {
+    pub(super) pose: Isometry3<f64>,
+    intrinsics: Intrinsics,
+    block: usize,
+    columns: usize,
+    /// Zero where nothing is known.
+    depths: Vec<f32>,
+    /// From the camera to surfaces within reach, along the world's axes.
+    pub(super) surfaces: Vec<Vector3<f32>>,
+    /// Those of them that have a ripe tomato's colour, in the world.
+    pub(super) red: Vec<Point3<f64>>,
+}
+
+impl DepthView {
+    /// Condenses a frame.
+    pub fn of(frame: &RgbdFrame) -> Self {
+        let (intrinsics, pose) = (frame.intrinsics().clone(), *frame.pose());
+        let block = ((intrinsics.focal() / BLOCKS_PER_RADIAN).round() as usize).max(1);
+        let columns = (intrinsics.size().0 as usize).div_ceil(block);
+        let (mut depths, pixels) = nearest_in_blocks(frame, block, columns);
+        let (mut surfaces, mut red, turn) = (Vec::new(), Vec::new(), pose.rotation.to_rotation_matrix());
+        for (index, (&depth, &[x, y])) in depths.iter().zip(&pixels).enumerate() {
+            // Stereo blurs an edge into points that float between its two sides.
+            let floats = |stride: usize| {
+                let side = |at: usize| {
+                    depths.get(at).map_or(0.0, |&other| if other > 0.0 { other / depth - 1.0 } else { 0.0 })
+                };
+                let (before, after) = (side(index.wrapping_sub(stride)), side(index + stride));
+                before.min(after) < -STEP && before.max(after) > STEP
+            };
+            if depth > 0.0 && depth < RANGE && !floats(1) && !floats(columns) {
+                let offset = turn * intrinsics.ray([f64::from(x) + 0.5, f64::from(y) + 0.5]) * f64::from(depth);
+                surfaces.push(offset.cast());
+                let [r, g, b] = frame.colour()[(x, y)].0.map(u16::from);
+                if r > 60 && r > 2 * g.max(b) {
+                    red.push((pose.translation.vector + offset).into());
+                }
+            }
+        }
+        let disparity = intrinsics.focal() as f32 * BASELINE / block as f32;
+        depths.chunks_mut(columns).for_each(|row| fill_shadows(row, disparity));
+        Self { pose, intrinsics, block, columns, depths, surfaces, red }
+    }
+
+    /// Where the camera was.
+    pub fn camera(&self) -> Point3<f64> {
+        self.pose.translation.vector.into()
+    }
+
+    /// How far a point is in front of the surface on its line of sight; `Some(None)` if that has no depth, and
+    /// `None` outside the image.
+    pub(super) fn lead(&self, point: &Point3<f64>) -> Option<Option<f64>> {
+        let (point, (width, height)) = (self.pose.inverse_transform_point(point), self.intrinsics.size());
+        let [u, v] = self.intrinsics.project(&point)?;
+        ((0.0..width.into()).contains(&u) && (0.0..height.into()).contains(&v)).then(|| {
+            let depth = self.depths[v as usize / self.block * self.columns + u as usize / self.block];
+            (depth > 0.0).then(|| f64::from(depth) - point.z)
+        })
+    }
+}
+
+/// Each block's least depth, and the pixel that has it.
+fn nearest_in_blocks(frame: &RgbdFrame, block: usize, columns: usize) -> (Vec<f32>, Vec<[u32; 2]>) {
+    let width = frame.intrinsics().size().0 as usize;
+    let (mut depths, mut pixels) = (Vec::new(), Vec::new());
+    for (band, rows) in frame.depth().metres().chunks(width * block).enumerate() {
+        // Positive floats order as their bits do, and the subtraction puts zero last. The lowest bits hold the row.
+        let mut keys = vec![u32::MAX; width];
+        for (y, row) in rows.chunks(width).enumerate() {
+            let key = |depth: &f32| (depth.to_bits().wrapping_sub(1) & !0xff) | (y as u32 & 0xff);
+            keys.iter_mut().zip(row).for_each(|(least, depth)| *least = key(depth).min(*least));
+        }
+        for (column, run) in keys.chunks(block).enumerate().take(columns) {
+            let (x, key) = run.iter().enumerate().min_by_key(|&(_, key)| key).map_or((0, 0), |(x, &key)| (x, key));
+            let (x, y) = (column * block + x, (key & 0xff) as usize);
+            depths.push(rows[y * width + x]);
+            pixels.push([x as u32, (band * block + y) as u32]);
+        }
+    }
+    (depths, pixels)
+}
+
+/// A gap that the step between its ends explains is a stereo shadow, and is free as far as the nearer end.
+fn fill_shadows(row: &mut [f32], disparity: f32) {
+    let mut last: Option<usize> = None;
+    for index in 0..row.len() {
+        if row[index] > 0.0 {
+            if let Some(start) = last.filter(|start| index - start > 1) {
+                let (left, right) = (row[start], row[index]);
+                if (index - start) as f32 <= 4.0 + disparity * (1.0 / left - 1.0 / right).abs() {
+                    row[start + 1..index].fill(left.min(right));
+                }
+            }
+            last = Some(index);
+        }
+    }
+}
