@@ -21,6 +21,7 @@
       max_uncertainty: 0.008
       approach: 0.1
       check_approach: true
+      brush_leaves: false
       clearance: 0.003
       max_tilt_degrees: 60.0
       max_attempts: 3

@@ -31,9 +31,9 @@ EVERYWHERE = {"workspace.min": [-1000, -1000, -1000], "workspace.max": [1000, 10
 # The fruit stays in these pictures, so a pick is believed, and nothing ever clears the way to another.
 BELIEVED = {"pick.verify": False, "pick.check_approach": False}
 # The shipped recording has no disease, so its green fruit stands in for leaves.
-COPPER = dict(
-    product="copper", dose_ml=1, stand_off=0.15, cooldown_hours=1, zone_cap=99, cap_days=1, pre_harvest_days=1
-)
+COPPER = {
+    "product": "copper", "dose_ml": 1, "stand_off": 0.15, "cooldown_hours": 1, "zone_cap": 99, "cap_days": 1, "pre_harvest_days": 1
+}
 SPRAYING = {"fruit_classes": ["turning", "red"], **{f"treatments.green.{key}": value for key, value in COPPER.items()}}
 _numbers = itertools.count()
 
@@ -165,7 +165,7 @@ class Robot:
     """
 
     def __init__(self, log):
-        assert os.environ.get("TOMATOBOT_ISOLATED"), "run this through tests/isolated.py"
+        assert os.environ.get("TOMATOBOT_ISOLATED"), "run this through setup/isolated.py"
         self.log, self.process, self.namespace = log, None, f"/robot{os.getpid()}_{next(_numbers)}"
         self.shot, self.rate, self.beating, self.clock_offset = None, 15, True, None
         self.frames, self.latencies, self.targets, self.health = 0, [], [], {}

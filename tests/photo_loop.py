@@ -1,6 +1,6 @@
 """Plays labelled photos to the running node at 640x480 and 30 Hz, and scores the goals that an arm receives.
 
-    ./run ros python tests/isolated.py python tests/photo_loop.py FOLDER_OF_VOC_PHOTOS
+    ./run ros python setup/isolated.py python tests/photo_loop.py FOLDER_OF_VOC_PHOTOS
 
 Each label becomes a ball of 30 mm radius, at the distance that its box implies. Each photo is a new place along a row.
 """

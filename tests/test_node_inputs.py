@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import subprocess
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 import onnx
 import pytest
 from peers import K, demo_shot, image_message, transform, wait_for
-from programs import CHECKOUT, demo_pixels, nearest_fruit, truth
+from programs import CHECKOUT, PROGRAMS, assert_fails, demo_pixels, nearest_fruit, run, truth
 from rcl_interfaces.srv import GetParameters, SetParameters
 from rclpy.parameter import Parameter
 from sensor_msgs.msg import CameraInfo, Image
@@ -132,7 +133,7 @@ def test_memory_stays_flat_under_a_random_mix_of_good_and_bad_frames(robot, roun
 
     good = [demo_shot(index) for index in range(10)]
     shots, chance = [shot for shot, _ in bad_shots()] + good * 3, random.Random(1)
-    robot.start()
+    robot.start(**{"trolley.max_speed": 2})
     robot.enable()
     sizes = []
     for frames in (100, rounds(100, 20_000)):
@@ -198,3 +199,12 @@ def test_when_inference_fails_the_node_says_so_and_exits(robot, tmp_path):
     robot.shot = demo_shot()
     assert robot.process.wait(30) == 1 and "error: inference failed" in robot.log.read_text()
     robot.wait_health("camera", "error", "exiting: inference failed")
+
+
+def test_whole_numbers_may_stand_among_reals_in_a_parameter_file_and_a_bad_file_is_named(robot, tmp_path):
+    (tmp_path / "own.yaml").write_text("/**:\n  ros__parameters:\n    workspace: {min: [0, -1.5, 0], max: [1, 1, 2.5]}\n")
+    command = [PROGRAMS / "tomatobot", "node", *robot.ros_arguments(), "--params-file"]
+    robot.log.touch()
+    robot.process = subprocess.Popen([*command, tmp_path / "own.yaml"])
+    assert robot.enable().success
+    assert_fails(run("tomatobot", *command[1:], tmp_path / "missing.yaml"), "missing.yaml", "No such file")

@@ -66,7 +66,7 @@ def test_a_full_crate_halts_until_it_is_emptied(robot):
 def test_two_arms_work_at_once_and_never_on_one_target(robot):
     arms = {name: Arm(robot.node, f"{name}/pick") for name in ("left", "right")}
     parameters = {"arm_spacing": 0.1}
-    for name, (low, high) in dict(left=(-1.0, 0.1), right=(-0.1, 1.0)).items():
+    for name, (low, high) in {"left": (-1.0, 0.1), "right": (-0.1, 1.0)}.items():
         arms[name].manner = "hold"
         own = {"jobs": ["pick"], "workspace.min": [low, 0.0, 0.0], "workspace.max": [high, 1.0, 2.0]}
         parameters |= {f"arms.{name}.{key}": value for key, value in own.items()}
@@ -86,12 +86,13 @@ def test_the_example_server_picks_and_can_vanish_and_return(robot):
     work(robot, **{"timeouts.goal": 2, "timeouts.cancel": 0.5})
     robot.wait_plan(Plan.HALTED, "nothing serves")
     for life in range(2):
-        server = subprocess.Popen([sys.executable, CHECKOUT / "examples/pick_server.py", *robot.ros_arguments()])
+        renamed = [*robot.ros_arguments(), "-r", f"__node:=life{life}"]
+        server = subprocess.Popen([sys.executable, CHECKOUT / "examples/pick_server.py", *renamed])
         try:
             before = len(recorded(robot))
             if life:
-                wait_for(lambda: "pick_server" in robot.node.get_node_names())
-                time.sleep(1)
+                wait_for(lambda: "life1" in robot.node.get_node_names())
+                time.sleep(2)
                 robot.enable()
             wait_for(
                 lambda before=before: ("pick", "done") in recorded(robot)[before:] and len(recorded(robot)) > before + 1

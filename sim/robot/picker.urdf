@@ -12,16 +12,16 @@
     <visual><origin xyz="-0.15 0 0.225"/><geometry><box size="1.0 0.5 0.25"/></geometry><material name="steel"/></visual>
     <collision><origin xyz="-0.42 0 0.55"/><geometry><cylinder radius="0.06" length="0.4"/></geometry></collision>
     <visual><origin xyz="-0.42 0 0.55"/><geometry><cylinder radius="0.06" length="0.4"/></geometry><material name="steel"/></visual>
-    <collision><origin xyz="0 -0.14 0.75"/><geometry><cylinder radius="0.015" length="0.8"/></geometry></collision>
-    <visual><origin xyz="0 -0.14 0.75"/><geometry><cylinder radius="0.015" length="0.8"/></geometry><material name="steel"/></visual>
-    <collision><origin xyz="0 -0.1 1.12"/><geometry><box size="0.09 0.07 0.03"/></geometry></collision>
-    <visual><origin xyz="0 -0.1 1.12"/><geometry><box size="0.09 0.07 0.03"/></geometry><material name="dark"/></visual>
+    <collision><origin xyz="0 -0.18 0.7"/><geometry><cylinder radius="0.015" length="0.7"/></geometry></collision>
+    <visual><origin xyz="0 -0.18 0.7"/><geometry><cylinder radius="0.015" length="0.7"/></geometry><material name="steel"/></visual>
+    <collision><origin xyz="0 -0.14 1.04"/><geometry><box size="0.09 0.07 0.03"/></geometry></collision>
+    <visual><origin xyz="0 -0.14 1.04"/><geometry><box size="0.09 0.07 0.03"/></geometry><material name="dark"/></visual>
     <collision><origin xyz="0 0.1 0.45"/><geometry><box size="0.3 0.26 0.2"/></geometry></collision>
     <visual><origin xyz="0 0.1 0.45"/><geometry><box size="0.3 0.26 0.2"/></geometry><material name="blue"/></visual>
   </link>
   <link name="camera_optical_frame"/>
   <joint name="camera_mount" type="fixed">
-    <parent link="base_link"/><child link="camera_optical_frame"/><origin xyz="0 -0.06 1.12" rpy="-1.5707963267949 0 0"/>
+    <parent link="base_link"/><child link="camera_optical_frame"/><origin xyz="0 -0.1 1.04" rpy="-1.5707963267949 0 0"/>
   </joint>
 
   <link name="shoulder">
@@ -71,12 +71,8 @@
   </joint>
   <link name="hand">
     <inertial><mass value="1"/><inertia ixx="0.01" iyy="0.01" izz="0.01" ixy="0" ixz="0" iyz="0"/></inertial>
-    <collision><origin xyz="0 0 0.105"/><geometry><cylinder radius="0.028" length="0.11"/></geometry></collision>
-    <visual><origin xyz="0 0 0.105"/><geometry><cylinder radius="0.028" length="0.11"/></geometry><material name="dark"/></visual>
-    <collision><origin xyz="0 0 0.166"/><geometry><box size="0.02 0.104 0.012"/></geometry></collision>
-    <visual><origin xyz="0 0 0.166"/><geometry><box size="0.02 0.104 0.012"/></geometry><material name="dark"/></visual>
-    <collision><origin xyz="0.042 0 0.14"/><geometry><cylinder radius="0.008" length="0.06"/></geometry></collision>
-    <visual><origin xyz="0.042 0 0.14"/><geometry><cylinder radius="0.008" length="0.06"/></geometry><material name="steel"/></visual>
+    <collision><origin xyz="0 0 0.111"/><geometry><cylinder radius="0.026" length="0.122"/></geometry></collision>
+    <visual><origin xyz="0 0 0.111"/><geometry><cylinder radius="0.026" length="0.122"/></geometry><material name="dark"/></visual>
   </link>
   <joint name="wrist_roll" type="revolute">
     <parent link="wrist"/><child link="hand"/><origin xyz="0 0 0"/>
@@ -85,8 +81,10 @@
 
   <link name="left_finger">
     <inertial><mass value="1"/><inertia ixx="0.01" iyy="0.01" izz="0.01" ixy="0" ixz="0" iyz="0"/></inertial>
-    <collision><origin xyz="0 0.0025 0.044"/><geometry><box size="0.014 0.005 0.088"/></geometry></collision>
-    <visual><origin xyz="0 0.0025 0.044"/><geometry><box size="0.014 0.005 0.088"/></geometry><material name="steel"/></visual>
+    <collision><origin xyz="0 0.0025 0.0425"/><geometry><box size="0.014 0.005 0.085"/></geometry></collision>
+    <visual><origin xyz="0 0.0025 0.0425"/><geometry><box size="0.014 0.005 0.085"/></geometry><material name="steel"/></visual>
+    <collision><origin xyz="0 -0.0075 -0.004"/><geometry><box size="0.014 0.025 0.008"/></geometry></collision>
+    <visual><origin xyz="0 -0.0075 -0.004"/><geometry><box size="0.014 0.025 0.008"/></geometry><material name="steel"/></visual>
   </link>
   <joint name="grip" type="prismatic">
     <parent link="hand"/><child link="left_finger"/><origin xyz="0 0 0.172"/>
@@ -94,8 +92,10 @@
   </joint>
   <link name="right_finger">
     <inertial><mass value="1"/><inertia ixx="0.01" iyy="0.01" izz="0.01" ixy="0" ixz="0" iyz="0"/></inertial>
-    <collision><origin xyz="0 -0.0025 0.044"/><geometry><box size="0.014 0.005 0.088"/></geometry></collision>
-    <visual><origin xyz="0 -0.0025 0.044"/><geometry><box size="0.014 0.005 0.088"/></geometry><material name="steel"/></visual>
+    <collision><origin xyz="0 -0.0025 0.0425"/><geometry><box size="0.014 0.005 0.085"/></geometry></collision>
+    <visual><origin xyz="0 -0.0025 0.0425"/><geometry><box size="0.014 0.005 0.085"/></geometry><material name="steel"/></visual>
+    <collision><origin xyz="0 0.0075 -0.004"/><geometry><box size="0.014 0.025 0.008"/></geometry></collision>
+    <visual><origin xyz="0 0.0075 -0.004"/><geometry><box size="0.014 0.025 0.008"/></geometry><material name="steel"/></visual>
   </link>
   <joint name="grip_mirror" type="prismatic">
     <parent link="hand"/><child link="right_finger"/><origin xyz="0 0 0.172"/>
@@ -107,6 +107,6 @@
   </joint>
   <link name="nozzle"/>
   <joint name="nozzle_mount" type="fixed">
-    <parent link="hand"/><child link="nozzle"/><origin xyz="0.042 0 0.17"/>
+    <parent link="hand"/><child link="nozzle"/><origin xyz="0 0 0.174"/>
   </joint>
 </robot>

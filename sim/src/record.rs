@@ -9,22 +9,14 @@ use anyhow::{Context, Result, ensure};
 use image::codecs::jpeg::JpegEncoder;
 use image::codecs::png::{CompressionType, FilterType, PngEncoder};
 use nalgebra::{Isometry3, Vector3};
-use tomatobot::camera::Intrinsics;
 
-use crate::plant::{Greenhouse, Sizes};
-use crate::render::render;
+use crate::gazebo::{Camera, Gazebo, Picture};
+use crate::greenhouse::{EYE, Extras, Greenhouse, Settings};
 
-/// Close to a RealSense D435's colour camera.
-pub const CAMERA_INFO: &str = "image_width: 640
-image_height: 480
-camera_name: rendered
-camera_matrix: {rows: 3, cols: 3, data: [600.0, 0.0, 319.5, 0.0, 600.0, 239.5, 0.0, 0.0, 1.0]}
-distortion_model: plumb_bob
-distortion_coefficients: {rows: 1, cols: 5, data: [0.0, 0.0, 0.0, 0.0, 0.0]}
-";
+/// Close to a RealSense D435's colour camera at 640x480.
+const CAMERA: Camera = Camera(600.0);
 const SECONDS_PER_FRAME: f64 = 0.2;
 const METRES_PER_FRAME: f64 = 0.04;
-pub const CAMERA_HEIGHT: f64 = 1.12;
 
 #[derive(clap::Args)]
 pub struct Record {
@@ -32,11 +24,36 @@ pub struct Record {
     #[arg(long, default_value_t = 1)]
     seed: u64,
     /// Frames, which are 0.2 s and 4 cm apart
-    #[arg(long, default_value_t = 12, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    #[arg(long, default_value_t = 12, value_parser = clap::value_parser!(u32).range(1..=2000))]
     frames: u32,
     /// A folder that does not hold a recording yet
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
+}
+
+/// A greenhouse with nothing in it but a camera.
+pub struct Studio {
+    gazebo: Gazebo,
+    _folder: tempfile::TempDir,
+}
+
+impl Studio {
+    pub fn new(greenhouse: &Greenhouse, camera: Camera) -> Result<Self> {
+        let folder = tempfile::tempdir()?;
+        let world = greenhouse.write(folder.path(), &Extras { more: camera.alone(), is_unwatched: true })?;
+        Ok(Self { gazebo: Gazebo::start(&world, false)?, _folder: folder })
+    }
+
+    /// `pose` takes the optical frame to the world.
+    pub fn take(&mut self, camera: Camera, pose: &Isometry3<f64>, rng: &mut impl rand::Rng) -> Result<Picture> {
+        self.gazebo.set_pose("camera", pose)?;
+        camera.take(&mut self.gazebo, rng)
+    }
+}
+
+/// A camera that looks at the row from this place.
+pub fn facing_the_row(place: Vector3<f64>) -> Isometry3<f64> {
+    Isometry3::new(place, Vector3::x() * -FRAC_PI_2)
 }
 
 impl Record {
@@ -49,18 +66,16 @@ impl Record {
             ensure!(!folder.exists(), "it holds one already");
             fs::create_dir_all(folder)?;
         }
-        let (greenhouse, camera) = (
-            Greenhouse::grow(self.seed, f64::from(self.frames) * METRES_PER_FRAME, Sizes::Round),
-            Intrinsics::from_yaml(CAMERA_INFO)?,
-        );
-        let mut poses = String::from("# seconds tx ty tz qx qy qz qw\n");
+        let length = f64::from(self.frames) * METRES_PER_FRAME + 0.5;
+        let mut greenhouse = Greenhouse::grow(self.seed, &Settings { length, ripe: 0, ..Settings::default() })?;
+        let (mut studio, mut poses) =
+            (Studio::new(&greenhouse, CAMERA)?, String::from("# seconds tx ty tz qx qy qz qw\n"));
         for frame in (0..self.frames).map(f64::from) {
-            let pose =
-                Isometry3::new(Vector3::new(frame * METRES_PER_FRAME, 0.0, CAMERA_HEIGHT), Vector3::x() * -FRAC_PI_2);
-            let ((colour, depth), stamp) =
-                (render(&greenhouse.shapes, &camera, &pose), format!("{:.3}", 1.0 + frame * SECONDS_PER_FRAME));
-            let (mut jpeg, mut png) = (Vec::new(), Vec::new());
-            colour.write_with_encoder(JpegEncoder::new_with_quality(&mut jpeg, 80))?;
+            let pose = facing_the_row(EYE.coords + Vector3::new(0.2 + frame * METRES_PER_FRAME, 0.04, 0.0));
+            let Picture { colour, depth } = studio.take(CAMERA, &pose, &mut greenhouse.rng)?;
+            let (mut jpeg, mut png, stamp) =
+                (Vec::new(), Vec::new(), format!("{:.3}", 1.0 + frame * SECONDS_PER_FRAME));
+            colour.write_with_encoder(JpegEncoder::new_with_quality(&mut jpeg, 85))?;
             depth.write_with_encoder(PngEncoder::new_with_quality(
                 &mut png,
                 CompressionType::Best,
@@ -68,16 +83,16 @@ impl Record {
             ))?;
             fs::write(self.out.join(format!("color/{stamp}.jpg")), jpeg)?;
             fs::write(self.out.join(format!("depth/{stamp}.png")), png)?;
-            let numbers: Vec<_> = pose
-                .translation
-                .vector
-                .iter()
-                .chain(&pose.rotation.coords)
-                .map(|value| format!("{value:.6}"))
-                .collect();
-            writeln!(poses, "{stamp} {}", numbers.join(" "))?;
+            let numbers =
+                pose.translation.vector.iter().chain(&pose.rotation.coords).map(|value| format!("{value:.6}"));
+            writeln!(poses, "{stamp} {}", numbers.collect::<Vec<_>>().join(" "))?;
         }
-        fs::write(self.out.join("camera_info.yaml"), CAMERA_INFO)?;
+        let calibration = format!(
+            "image_width: 640\nimage_height: 480\ncamera_name: rendered\ncamera_matrix: {{rows: 3, cols: 3, data: {:?}}}\n\
+             distortion_model: plumb_bob\ndistortion_coefficients: {{rows: 1, cols: 5, data: [0.0, 0.0, 0.0, 0.0, 0.0]}}\n",
+            CAMERA.matrix()
+        );
+        fs::write(self.out.join("camera_info.yaml"), calibration)?;
         fs::write(self.out.join("poses.txt"), poses)?;
         Ok(fs::write(
             self.out.join("truth.json"),

@@ -1,34 +1,16 @@
-//! A small ray caster: colour and exact depth from one pose.
+//! A small ray caster, which knows what each pixel sees: for labels, and for the benchmarks.
 
-use image::{ImageBuffer, Luma, Rgb, RgbImage};
+use image::{ImageBuffer, Luma, Rgb};
 use nalgebra::{Isometry3, Point3, Vector3};
 use tomatobot::camera::Intrinsics;
 
 use crate::shape::{Colour, Hit, Shape, mottle};
 
-/// Where a pixel's colour is sampled. Depth is taken at the first, its centre.
-const SUBPIXELS: [[f64; 2]; 5] = [[0.5, 0.5], [0.1, 0.3], [0.7, 0.1], [0.9, 0.7], [0.3, 0.9]];
 /// The depth of the greenhouse wall.
 pub const WALL: f64 = 3.0;
 const NEAREST: f64 = 0.05;
 
 pub type Millimetres = ImageBuffer<Luma<u16>, Vec<u16>>;
-
-/// `pose` takes the optical frame to the world.
-pub fn render(shapes: &[Shape], camera: &Intrinsics, pose: &Isometry3<f64>) -> (RgbImage, Millimetres) {
-    let ((width, height), origin) = (camera.size(), Point3::from(pose.translation.vector));
-    let (mut light, mut depth) = (vec![Colour::zeros(); (width * height) as usize], Millimetres::new(width, height));
-    for [right, down] in SUBPIXELS.into_iter().rev() {
-        let ray = |x: u32, y: u32| pose * camera.ray([f64::from(x) + right, f64::from(y) + down]);
-        let nearest = trace(shapes, camera, pose, [right, down]);
-        for (((x, y, millimetres), hit), sum) in depth.enumerate_pixels_mut().zip(&nearest).zip(&mut light) {
-            let hit = hit.as_ref().map(|(_, hit)| hit);
-            *sum += shade(hit, &origin, &ray(x, y)) / SUBPIXELS.len() as f64;
-            millimetres.0 = [(hit.map_or(WALL, |hit| hit.distance) * 1e3).round() as u16];
-        }
-    }
-    (RgbImage::from_fn(width, height, |x, y| encode(light[(y * width + x) as usize])), depth)
-}
 
 pub fn encode(light: Colour) -> Rgb<u8> {
     Rgb(light.map(|linear| (255.0 * linear.powf(1.0 / 2.2)) as u8).into())

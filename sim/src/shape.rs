@@ -14,6 +14,15 @@ pub struct Hit {
     pub gloss: f64,
 }
 
+/// What a blade looks like in Gazebo. A leaflet comes in many shades.
+#[derive(Clone, Copy)]
+pub enum Skin {
+    Leaf(u8),
+    Blighted(u8),
+    Sepal,
+    Petal,
+}
+
 #[derive(Clone)]
 pub enum Shape {
     /// A ball flattened along its own z, which points to the calyx.
@@ -31,15 +40,11 @@ pub enum Shape {
         to: Point3<f64>,
         radius: f64,
         colour: Colour,
+        /// A leaf's stalk is not: it gives way.
+        is_rigid: bool,
     },
     /// A leaflet, sepal or petal: flat, from `base` along its own x.
-    Blade {
-        base: Point3<f64>,
-        length: f64,
-        width: f64,
-        turn: UnitQuaternion<f64>,
-        colour: Colour,
-    },
+    Blade { base: Point3<f64>, length: f64, width: f64, turn: UnitQuaternion<f64>, colour: Colour, skin: Skin },
 }
 
 impl Shape {
@@ -59,6 +64,10 @@ impl Shape {
         }
     }
 
+    pub fn lies_between(&self, from: &Point3<f64>, to: &Point3<f64>) -> bool {
+        self.hit(from, &(to - from)).is_some_and(|hit| hit.distance < 1.0)
+    }
+
     #[inline]
     pub fn hit(&self, origin: &Point3<f64>, ray: &Vector3<f64>) -> Option<Hit> {
         match *self {
@@ -74,7 +83,7 @@ impl Shape {
                     skin.lerp(&shoulder, near_calyx) * (1.0 + 0.05 * mottle(&(at * 3.0 + centre.coords * 90.0)));
                 Some(Hit { distance, normal: (turn * (at + ribs)).normalize(), colour, gloss: 1.0 })
             }
-            Self::Stalk { from, to, radius, colour } => {
+            Self::Stalk { from, to, radius, colour, .. } => {
                 let axis = (to - from).normalize();
                 let across = |v: Vector3<f64>| (v - axis * v.dot(&axis)) / radius;
                 let distance = enter_unit_ball(&across(origin - from), &across(*ray))?;
@@ -87,7 +96,7 @@ impl Shape {
                 };
                 (-0.5 * radius..(to - from).norm() + 0.5 * radius).contains(&(at - from).dot(&axis)).then(hit)
             }
-            Self::Blade { base, length, width, turn, colour } => {
+            Self::Blade { base, length, width, turn, colour, .. } => {
                 let (start, direction) = (turn.inverse() * (origin - base), turn.inverse() * ray);
                 let distance = -start.z / direction.z;
                 let at = start + direction * distance;
@@ -96,8 +105,7 @@ impl Shape {
                     return None;
                 }
                 let sweep = 6.0 * along - 1.3 * side.abs();
-                let edge = (std::f64::consts::PI * along.powf(0.7)).sin() * (0.8 + 0.2 * sweep.rem_euclid(1.0));
-                if side.abs() >= edge {
+                if side.abs() >= blade_edge(along, side) {
                     return None;
                 }
                 let vein = if side.abs() < 0.04 || sweep.rem_euclid(1.0) < 0.08 { 1.45 } else { 1.0 };
@@ -109,6 +117,11 @@ impl Shape {
             }
         }
     }
+}
+
+/// How far a leaflet's toothed edge is from its midrib, as a share of half its width.
+pub fn blade_edge(along: f64, side: f64) -> f64 {
+    (std::f64::consts::PI * along.powf(0.7)).sin() * (0.8 + 0.2 * (6.0 * along - 1.3 * side.abs()).rem_euclid(1.0))
 }
 
 fn enter_unit_ball(start: &Vector3<f64>, direction: &Vector3<f64>) -> Option<f64> {

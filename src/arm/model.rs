@@ -18,6 +18,9 @@ pub type Joints = nalgebra::DVector<f64>;
 /// How near the solver must come, in metres and radians; the share of each step that it takes; and how many.
 const SOLVER: (f64, f64, f64, usize) = (1e-4, 1e-3, 0.7, 40);
 
+/// A joint keeps this far from its limits, at which a controller may stop it.
+const LIMIT_MARGIN: f64 = 0.01;
+
 /// One of the arm's joints.
 pub struct Joint {
     /// As in the URDF.
@@ -190,9 +193,9 @@ impl Joint {
         let range = match joint.joint_type {
             JointType::Continuous => [f64::MIN / 2.0, f64::MAX / 2.0],
             JointType::Revolute | JointType::Prismatic
-                if limit.lower < limit.upper && (limit.upper - limit.lower).is_finite() =>
+                if limit.lower + 2.0 * LIMIT_MARGIN < limit.upper && (limit.upper - limit.lower).is_finite() =>
             {
-                [limit.lower, limit.upper]
+                [limit.lower + LIMIT_MARGIN, limit.upper - LIMIT_MARGIN]
             }
             _ => anyhow::bail!("the joint {name} must be continuous, or revolute or prismatic with limits"),
         };

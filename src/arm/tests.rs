@@ -19,7 +19,17 @@ fn plan(model: &Model, fruit: [f64; 3], around: &Surroundings) -> Result<PickMov
     let grasp = Isometry3::from_parts(fruit.into(), UnitQuaternion::face_towards(&Vector3::y(), &Vector3::x()));
     let [approach, detach] = [-0.1, -0.03].map(|back| grasp * Translation3::new(0.0, 0.0, back));
     let place = Some(Isometry3::new(Vector3::new(0.0, 0.1, 0.62), Vector3::x() * std::f64::consts::PI));
-    let pick = Pick { approach, grasp, detach, retreat: approach, place, opening: 0.07, max_force: 5.0, fingers: 2 };
+    let pick = Pick {
+        approach,
+        grasp,
+        detach,
+        retreat: approach,
+        place,
+        opening: 0.07,
+        max_force: 5.0,
+        fingers: 2,
+        brushes_leaves: false,
+    };
     model.set("grip", 0.035);
     let (config, obstacles) =
         (AdapterConfig::default(), Obstacles::new(around, &Isometry3::identity(), [].into_iter(), model, &home()));
@@ -56,7 +66,7 @@ fn each_obstacle_is_refused_by_name() {
     }
     assert!(plan(&model, [0.0, 1.5, 1.1], &Surroundings::default()).err().unwrap().contains("beyond"));
     // The wrist would be in the camera's mast.
-    assert!(plan(&model, [0.0, 0.22, 1.12], &Surroundings::default()).err().unwrap().contains("base_link"));
+    assert!(plan(&model, [0.0, 0.18, 1.0], &Surroundings::default()).err().unwrap().contains("base_link"));
 }
 
 #[test]

@@ -42,7 +42,7 @@ impl Replay {
         let failures = self.playback.play(shots, &config, |Shot { name, frame, frames }, observations| {
             let mut frames = frames.clone();
             frames.0.insert(config.world_frame.clone(), nalgebra::Isometry3::identity());
-            pipeline.add(0, Sight { frame, observations, view: DepthView::of(frame), frames: &frames });
+            pipeline.add(0, Sight { frame, observations, view: DepthView::of(frame, observations), frames: &frames });
             goals.extend(pipeline.succeed_at_once(frame.stamp()).map_err(anyhow::Error::msg)?);
             Ok(report.add(name, frame, observations, &pipeline)?)
         })?;

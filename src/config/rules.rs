@@ -24,6 +24,8 @@ pub struct PickRules {
     pub approach: f64,
     /// Whether the way in must be clear. If not, it is the line of sight.
     pub check_approach: bool,
+    /// Whether the gripper may push leaves aside, where no way is clear of them.
+    pub brush_leaves: bool,
     /// The least gap between the gripper and anything else.
     pub clearance: f64,
     /// How far the way in may be from the line of sight.
@@ -44,6 +46,7 @@ impl Default for PickRules {
             max_uncertainty: 0.008,
             approach: 0.1,
             check_approach: true,
+            brush_leaves: false,
             clearance: 0.003,
             max_tilt_degrees: 60.0,
             max_attempts: 3,

@@ -63,6 +63,8 @@ pub struct Pick {
     pub max_force: f64,
     /// How many the gripper has.
     pub fingers: u8,
+    /// Whether the way in goes through leaves, which are then left out of the surroundings.
+    pub brushes_leaves: bool,
 }
 
 /// One pulse.

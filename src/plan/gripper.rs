@@ -13,7 +13,16 @@ const CORE: f32 = 0.8;
 /// What it costs to put a finger straight above the fruit, where its stalk is likely to be, in gaps of `enough`.
 const STALK_COST: f32 = 0.4;
 
+/// No finger is nearer to straight above it than this cosine, if their number allows: stalks are too close to the
+/// fruit for depth to show them.
+const MAX_HEIGHT: f32 = 0.55;
+/// How far a fingertip may go into space that no camera has seen, in metres.
+const MAX_BLIND_REACH: f32 = 0.02;
+/// The length of finger that this holds for.
+const FINGER_END: f64 = 0.015;
+
 /// A ball, or a point of a surface, from the fruit's centre.
+#[derive(Clone)]
 pub struct Obstacle {
     pub offset: Vector3<f32>,
     pub radius: f32,
@@ -45,27 +54,48 @@ impl<'a> Sweep<'a> {
         }
     }
 
-    /// The best turn about the z of `facing`, if any is clear, and its cost from 0 to a little over 1.
+    /// The best turn about the z of `facing`, if any is clear, and its cost.
+    /// `concealment` says how far behind all that was seen a place is, from the fruit's centre.
     pub fn best_turn(
         &self,
         facing: &UnitQuaternion<f64>,
         obstacles: &[Obstacle],
+        concealment: impl Fn(Vector3<f64>) -> f64,
     ) -> Option<(UnitQuaternion<f64>, f64)> {
-        let (Gripper { fingers, detach, twist_degrees, .. }, gaps) = (self.gripper, self.gaps(facing, obstacles)?);
+        let (Gripper { fingers, detach, twist_degrees, fingertip, finger_thickness, .. }, gaps) =
+            (self.gripper, self.gaps(facing, obstacles)?);
         let up: Vector3<f32> = facing.inverse_transform_vector(&Vector3::z()).cast();
         let twist = if *detach == Detach::Twist { twist_degrees / 360.0 * SLOTS as f64 } else { 0.0 };
         let twisted = (twist.min(0.0).floor() as isize)..=(twist.max(0.0).ceil() as isize);
+        // A stalk that the fruit or a leaf hides is met by the fingertips first.
+        let blind_reach: [f32; SLOTS] = std::array::from_fn(|slot| {
+            let out = Vector3::new(-self.slots[0][slot], self.slots[1][slot], 0.0).cast()
+                * (f64::from(self.opening) / 2.0 + finger_thickness);
+            if gaps.fingers[slot] < self.least {
+                0.0
+            } else {
+                [*fingertip, fingertip - FINGER_END]
+                    .map(|z| concealment(facing * (out + Vector3::z() * z)) as f32)
+                    .into_iter()
+                    .fold(0.0, f32::max)
+            }
+        });
+        let max_height = MAX_HEIGHT.max(
+            (TAU / 2.0 / f32::from(*fingers) - twist.abs() as f32 * TAU / SLOTS as f32 / 2.0 - 0.14).max(0.0).cos(),
+        );
         let cost = |first: usize| {
-            let (mut gap, mut height) = (gaps.body, 0f32);
+            let (mut gap, mut height, mut blind) = (gaps.body, 0f32, 0f32);
             for finger in 0..usize::from(*fingers) {
                 let slot = first + (finger * SLOTS + usize::from(*fingers) / 2) / usize::from(*fingers);
                 for slot in twisted.clone().map(|step| (slot as isize + step).rem_euclid(SLOTS as isize) as usize) {
-                    gap = gap.min(gaps.fingers[slot]);
+                    (gap, blind) = (gap.min(gaps.fingers[slot]), blind.max(blind_reach[slot]));
                     height = height.max(up.y * self.slots[1][slot] - up.x * self.slots[0][slot]);
                 }
             }
-            let cost = (self.enough - gap) / (self.enough - self.least) + STALK_COST * height * height;
-            (gap >= self.least).then_some((first, cost))
+            let cost = (self.enough - gap) / (self.enough - self.least)
+                + STALK_COST * height * height
+                + blind / MAX_BLIND_REACH;
+            (gap >= self.least && blind <= MAX_BLIND_REACH && height <= max_height).then_some((first, cost))
         };
         let (first, cost) =
             (0..SLOTS).filter_map(cost).reduce(|best, next| if next.1 < best.1 - 1e-4 { next } else { best })?;
@@ -128,7 +158,7 @@ mod tests {
             let gripper = Gripper { fingers, body_radius: 0.01, ..Gripper::default() };
             let neighbour = |&(angle, aside, z): &(f32, f32, f32)| Obstacle { offset: Vector3::new(angle.cos() * aside, angle.sin() * aside, z), radius: 0.025 };
             let obstacles: Vec<_> = places.iter().map(neighbour).collect();
-            let chosen = Sweep::new(&gripper, 0.025, 0.062, 0.002).best_turn(&UnitQuaternion::identity(), &obstacles);
+            let chosen = Sweep::new(&gripper, 0.025, 0.062, 0.002).best_turn(&UnitQuaternion::identity(), &obstacles, |_| 0.0);
             prop_assert!(chosen.is_some() || obstacles.len() > 1 || fingers > 3);
             for (turn, finger) in chosen.iter().flat_map(|(turn, _)| (0..fingers).map(move |finger| (turn, finger))) {
                 let turn = turn * UnitQuaternion::from_euler_angles(0.0, 0.0, f64::from(TAU * f32::from(finger) / f32::from(fingers)));

@@ -1,5 +1,6 @@
 //! What each arm does next, and why the other targets wait.
 
+mod approach;
 mod bounds;
 mod efforts;
 mod geometry;

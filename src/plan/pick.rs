@@ -1,31 +1,18 @@
-//! Which fruit may be picked, in which order, and by which way in.
+//! Which fruit may be picked, in which order, and with which poses.
 
 use nalgebra::{Isometry3, Point3, Translation3, UnitQuaternion, Vector3};
 
+use super::approach::Search;
 use super::efforts::History;
-use super::geometry::{Direction, facing, fan};
-use super::gripper::{Obstacle, Sweep};
 use super::skip::require;
 use super::{Goal, Pick, Setting, Skip, Task};
 use crate::config::Detach;
 use crate::track::Target;
-use crate::world::Seen;
 
 /// The ripe class must score this many times as much as any other.
 const MIN_LEAD: f64 = 1.5;
 /// Between the fruit and each open finger: wished for, and the least.
 const FINGER_GAP: [f64; 2] = [0.006, 0.002];
-/// Depth this near the fruit's skin is taken for the fruit, or its calyx.
-pub const OWN_SKIN: f64 = 0.006;
-/// Surfaces are sampled this finely.
-const SPACING: f64 = 0.004;
-/// The length of gripper body that is checked. The arm checks the rest.
-const BODY: f64 = 0.08;
-/// What a radian of tilt costs, and a way that is all unseen, where the tightest gap costs 1.
-const TILT_COST: f64 = 0.6;
-const UNSEEN_COST: f64 = 2.0;
-/// No more of the way than this may be unseen.
-const MAX_UNSEEN: f64 = 0.35;
 /// From the crate's rim to the centre of a fruit that is let go, in its radii.
 const DROP: f64 = 2.0;
 
@@ -83,31 +70,13 @@ pub fn goal(setting: &Setting, target: &Target, history: &History) -> Result<Goa
     let (centre, radius) = (target.location.position, target.location.radius);
     let opening = gripper.max_opening.min(2.0 * (radius + FINGER_GAP[0]));
     let back = if gripper.detach == Detach::Pull { rules.approach.max(gripper.pull) } else { rules.approach };
-    let obstacles = if rules.check_approach { obstacles(setting, target, back) } else { Vec::new() };
-    let sweep = Sweep::new(gripper, radius, opening, rules.clearance);
-
-    let (mut best, mut skip) = (None::<(UnitQuaternion<f64>, f64)>, None);
-    for (tilt, way) in fan(target.view, rules.max_tilt_degrees).filter(|(_, way)| history.is_new(way)) {
-        if best.is_some_and(|(_, cost)| cost <= TILT_COST * tilt) {
-            break;
-        }
-        let start = centre - *way * back;
-        let permitted = setting.bounds.permit_line(&start, &centre, radius.max(gripper.body_radius));
-        if let Err(why) =
-            permitted.and([start, centre].iter().try_for_each(|at| setting.bounds.reaches(at, Some(&way))))
-        {
-            skip.get_or_insert(why);
-            continue;
-        }
-        skip = Some(Skip::NoClearApproach);
-        let Some((turn, tightness)) = sweep.best_turn(&facing(&way), &obstacles) else { continue };
-        let unseen = if rules.check_approach { unseen(setting, &centre, &turn, opening) } else { 0.0 };
-        let cost = TILT_COST * tilt + tightness + UNSEEN_COST * unseen;
-        if unseen <= MAX_UNSEEN && best.is_none_or(|(_, best)| cost < best) {
-            best = Some((turn, cost));
-        }
-    }
-    let grasp = Isometry3::from_parts(centre.into(), best.ok_or(skip.unwrap_or(Skip::GaveUp))?.0);
+    let search = Search { setting, target, history, opening, back };
+    let [firm, leaves] = if rules.check_approach { search.obstacles() } else { Default::default() };
+    let (turn, brushes_leaves) = match search.best_way(&[&firm[..], &leaves].concat(), &[]) {
+        Err(Skip::NoClearApproach) if rules.brush_leaves => (search.best_way(&firm, &leaves)?, true),
+        clear => (clear?, false),
+    };
+    let grasp = Isometry3::from_parts(centre.into(), turn);
     let detach = match gripper.detach {
         Detach::Pull => grasp * Translation3::new(0.0, 0.0, -gripper.pull),
         Detach::Twist => grasp * UnitQuaternion::from_euler_angles(0.0, 0.0, gripper.twist_degrees.to_radians()),
@@ -126,37 +95,7 @@ pub fn goal(setting: &Setting, target: &Target, history: &History) -> Result<Goa
         opening,
         max_force: gripper.max_force,
         fingers: gripper.fingers,
+        brushes_leaves,
     };
     Ok(setting.goal(Task::Pick(Box::new(pick)), target, centre, radius))
-}
-
-fn obstacles(setting: &Setting, target: &Target, back: f64) -> Vec<Obstacle> {
-    let (centre, radius, gripper) = (target.location.position, target.location.radius, &setting.arm.config.gripper);
-    let (range, sight) = (back + gripper.finger_length + BODY, target.view.cast::<f32>());
-    let [own, around_fingers] = [radius + OWN_SKIN, radius + 0.045].map(|metres| (metres * metres) as f32);
-    // No way in comes from behind.
-    let matters = |offset: &Vector3<f32>| {
-        let distance = offset.norm_squared();
-        distance > own && (distance < around_fingers || offset.dot(&sight) < 0.02)
-    };
-    let points = setting.world.space.surfaces(&centre, range, SPACING, matters);
-    let balls = setting.neighbours(target, range).into_iter();
-    let balls = balls.map(|ball| Obstacle { offset: (ball.position - centre).cast(), radius: ball.radius as f32 });
-    balls.chain(points.into_iter().map(|offset| Obstacle { offset, radius: 0.0 })).collect()
-}
-
-/// The share of the fingers' and the body's way that no camera has seen.
-fn unseen(setting: &Setting, centre: &Point3<f64>, turn: &UnitQuaternion<f64>, opening: f64) -> f64 {
-    let (gripper, axis): (_, Direction) = (&setting.arm.config.gripper, turn * Vector3::z_axis());
-    let (mut all, mut unseen) = (0.0, 0.0);
-    for step in 0..6 {
-        let back = 0.015 + 0.025 * f64::from(step);
-        let aside = if back < gripper.finger_length { opening / 2.0 } else { gripper.body_radius };
-        for [x, y] in [[0.0, 1.0], [0.0, -1.0], [0.7, 0.0], [-0.7, 0.0]] {
-            let point = centre - *axis * back + turn * Vector3::new(x, y, 0.0) * aside;
-            all += 1.0;
-            unseen += f64::from(matches!(setting.world.space.at(&point), Seen::Hidden | Seen::OutOfView));
-        }
-    }
-    unseen / all
 }

@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use nalgebra::{Isometry3, Point3, Vector3};
 
+use super::approach::{OWN_SKIN, mark_brushable};
 use super::bounds::{Bounds, Reach};
-use super::pick::OWN_SKIN;
 use super::skip::require;
 use super::{Ball, Goal, Skip, Surroundings, Task};
 use crate::config::{ArmConfig, Config};
@@ -18,6 +18,9 @@ use crate::world::World;
 const NEIGHBOURS: f64 = 0.3;
 /// And of the surfaces within this many, this far apart, that are not further behind it than this.
 const SURFACES: [f64; 3] = [0.8, 0.012, 0.1];
+
+/// Leaves this near the tool's axis are the ones that it pushes aside.
+const BRUSHED: f32 = 0.08;
 
 /// An arm, as the planner sees it.
 pub struct ArmStatus {
@@ -108,12 +111,18 @@ impl Setting<'_> {
 
     pub fn surroundings(&self, goal: &Goal, target: &Target) -> Surroundings {
         let ([range, spacing, behind], sight) = (SURFACES, target.view.cast::<f32>());
+        let axis = goal.task.axis().cast::<f32>();
         let own = if target.form == Form::Fruit { (goal.radius + OWN_SKIN) as f32 } else { 0.0 };
         let matters = |offset: &Vector3<f32>| offset.dot(&sight) < behind as f32 && offset.norm_squared() > own * own;
-        let surfaces = self.world.space.surfaces(&goal.position, range, spacing, matters);
+        let mut surfaces = self.world.space.surfaces(&goal.position, range, spacing, matters);
+        if matches!(&goal.task, Task::Pick(pick) if pick.brushes_leaves) {
+            mark_brushable(&mut surfaces, target);
+            surfaces.retain(|surface| !surface.is_leaf || surface.offset.cross(&axis).norm() > BRUSHED);
+        }
+
         Surroundings {
             fruit: self.neighbours(target, NEIGHBOURS),
-            surfaces: surfaces.into_iter().map(|offset| goal.position.cast() + offset).collect(),
+            surfaces: surfaces.iter().map(|surface| goal.position.cast() + surface.offset).collect(),
             keep_out: self.bounds.keep_out(),
         }
     }

@@ -80,7 +80,7 @@ fn arm_news(node: &mut r2r::Node, arm: &str, jobs: &[Job]) -> r2r::Result<BoxStr
 
 /// Sends on tf, and a camera's topics unless it is a device, from a node of its own.
 pub fn listen(source: Source, sender: SyncSender<Result<Message, String>>) -> Result<Background> {
-    let mut node = r2r::Node::create(r2r::Context::create()?, "tomatobot_listener", "")?;
+    let mut node = r2r::Node::create(super::arguments::context()?, "tomatobot_listener", "")?;
     let camera = (source != Source::Realsense).then(|| images(&mut node, "", source)).transpose()?;
     let mut messages = stream::select_all(camera.into_iter().chain([transforms(&mut node)?]));
     Ok(Background::start(move |go_on| {

@@ -2,6 +2,7 @@
 
 mod action;
 pub mod adapter;
+mod arguments;
 mod camera;
 mod goals;
 mod health;

@@ -41,7 +41,7 @@ pub fn run() -> Result<()> {
 
 async fn serve() -> Result<()> {
     let mut stop = pin!(runtime::stop_signal()?);
-    let mut ros = r2r::Node::create(r2r::Context::create()?, "tomatobot", "")?;
+    let mut ros = r2r::Node::create(super::arguments::context()?, "tomatobot", "")?;
     let config = Config::from_parameters(parameters::given(&ros))?;
     let mut node = Node::new(&mut ros, config.clone())?;
     let (inputs, _devices) = inputs::subscribe(&mut ros, &config)?;

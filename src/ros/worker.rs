@@ -34,7 +34,7 @@ impl Worker {
             Ok(match capture.frame() {
                 Ok(frame) => {
                     let observations = observe(&frame, detectors.detect(frame.colour())?, &fruit_classes);
-                    let view = DepthView::of(&frame);
+                    let view = DepthView::of(&frame, &observations);
                     Ok((Look { frame, observations, geometry: capture.geometry }, view))
                 }
                 Err(error) => Err(error),

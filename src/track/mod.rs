@@ -129,6 +129,13 @@ fn views<'a>(frame: &RgbdFrame, observations: &'a [Observation]) -> Vec<View<'a>
             Some(View { observation, detection, form: *form, location, camera: pose.translation.vector.into(), stamp })
         });
     let mut candidates: Vec<_> = in_world.collect();
+    // A disease model takes a flower or a fruit between leaves for a lesion.
+    let is_on_organ = |leaf: &View| {
+        let [x, y] = leaf.detection.bbox.centre();
+        let mut organs = observations.iter().filter(|seen| seen.form != Form::Leaf).map(|seen| seen.detection.bbox);
+        organs.any(|organ| (organ.x0..organ.x1).contains(&x) && (organ.y0..organ.y1).contains(&y))
+    };
+    candidates.retain(|view| view.form != Form::Leaf || !is_on_organ(view));
     candidates.sort_by(|a, b| b.detection.called.score.total_cmp(&a.detection.called.score));
     let mut views: Vec<View> = Vec::new();
     for view in candidates {

@@ -1,5 +1,6 @@
 //! All that the robot knows of its surroundings: targets, free space, and its own motion.
 
+mod foliage;
 mod motion;
 mod space;
 mod view;
@@ -9,7 +10,8 @@ use std::time::Duration;
 
 use nalgebra::{Isometry3, Point3, Unit, Vector3};
 
-pub use space::{Seen, Space};
+pub use foliage::complete_leaves;
+pub use space::{Seen, Space, Surface};
 pub use view::DepthView;
 
 use crate::camera::{Frames, RgbdFrame};

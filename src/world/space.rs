@@ -25,6 +25,15 @@ pub enum Seen {
     OutOfView,
 }
 
+/// A point on something.
+#[derive(Clone, Copy)]
+pub struct Surface {
+    /// From wherever it was asked for.
+    pub offset: Vector3<f32>,
+    /// Whether that gives way.
+    pub is_leaf: bool,
+}
+
 /// The space around the robot.
 #[derive(Default)]
 pub struct Space {
@@ -64,6 +73,11 @@ impl Space {
         seen
     }
 
+    /// How far a point is behind what the view that comes nearest to it saw: zero if any saw through it.
+    pub fn concealment(&self, point: &Point3<f64>) -> f64 {
+        self.views.iter().filter_map(|view| view.lead(point)?).fold(f64::MAX, |least, lead| least.min(-lead)).max(0.0)
+    }
+
     /// Whether the newest view saw through a point.
     pub fn is_free_now(&self, point: &Point3<f64>) -> bool {
         self.views.front().is_some_and(|view| sees_through(view, point))
@@ -76,13 +90,15 @@ impl Space {
         range: f64,
         spacing: f64,
         wanted: impl Fn(&Vector3<f32>) -> bool,
-    ) -> Vec<Vector3<f32>> {
+    ) -> Vec<Surface> {
         let (side, [range, scale]) = ((2.0 * range / spacing) as usize + 2, [range as f32, (1.0 / spacing) as f32]);
         let (mut taken, mut found) = (vec![0u64; side.pow(3).div_ceil(64)], Vec::new());
         for (age, view) in self.views.iter().enumerate() {
             let camera: Vector3<f32> = (view.camera() - centre).cast();
-            let offsets = view.surfaces.iter().map(|surface| camera + surface);
-            for offset in offsets.filter(|offset| offset.norm_squared() < range * range && wanted(offset)) {
+            let surfaces = view.surfaces.iter().map(|surface| (camera + surface.offset, surface.is_leaf));
+            for (offset, is_leaf) in
+                surfaces.filter(|(offset, _)| offset.norm_squared() < range * range && wanted(offset))
+            {
                 let [x, y, z] = [offset.x, offset.y, offset.z].map(|metres| ((metres + range) * scale) as usize);
                 let cube = (z * side + y) * side + x;
                 let (word, bit) = (&mut taken[cube / 64], 1 << (cube % 64));
@@ -91,7 +107,7 @@ impl Space {
                     let point = centre + offset.cast();
                     // A picked fruit, or the arm itself, is still in the older views.
                     if !self.views.range(..age).any(|newer| sees_through(newer, &point)) {
-                        found.push(offset);
+                        found.push(Surface { offset, is_leaf });
                     }
                 }
             }

@@ -1,8 +1,11 @@
 //! What one frame says of the space in front of the camera, coarse enough to keep.
 
-use nalgebra::{Isometry3, Point3, Vector3};
+use nalgebra::{Isometry3, Point3};
 
+use super::{Surface, foliage};
 use crate::camera::{Intrinsics, RgbdFrame};
+use crate::locate::Form;
+use crate::perception::Observation;
 
 /// A block of pixels spans one part in this many of its distance.
 const BLOCKS_PER_RADIAN: f64 = 150.0;
@@ -10,6 +13,8 @@ const BLOCKS_PER_RADIAN: f64 = 150.0;
 const RANGE: f32 = 1.6;
 /// Neighbouring blocks whose depths differ by more than this share are on two surfaces.
 const STEP: f32 = 0.02;
+/// Nothing this near a fruit is taken for a leaf, as its calyx and stalk are there.
+const CALYX: f32 = 0.01;
 /// The longest baseline of the usual stereo cameras, which sets how wide a shadow can be.
 const BASELINE: f32 = 0.06;
 
@@ -22,20 +27,20 @@ pub struct DepthView {
     /// Zero where nothing is known.
     depths: Vec<f32>,
     /// From the camera to surfaces within reach, along the world's axes.
-    pub(super) surfaces: Vec<Vector3<f32>>,
+    pub(super) surfaces: Vec<Surface>,
     /// Those of them that have a ripe tomato's colour, in the world.
     pub(super) red: Vec<Point3<f64>>,
 }
 
 impl DepthView {
-    /// Condenses a frame.
-    pub fn of(frame: &RgbdFrame) -> Self {
+    /// Condenses a frame in which these were found.
+    pub fn of(frame: &RgbdFrame, observations: &[Observation]) -> Self {
         let (intrinsics, pose) = (frame.intrinsics().clone(), *frame.pose());
         let block = ((intrinsics.focal() / BLOCKS_PER_RADIAN).round() as usize).max(1);
         let columns = (intrinsics.size().0 as usize).div_ceil(block);
         let (mut depths, pixels) = nearest_in_blocks(frame, block, columns);
-        let (mut surfaces, mut red, turn) = (Vec::new(), Vec::new(), pose.rotation.to_rotation_matrix());
-        for (index, (&depth, &[x, y])) in depths.iter().zip(&pixels).enumerate() {
+        let is_solid = |index: usize| {
+            let depth = depths[index];
             // Stereo blurs an edge into points that float between its two sides.
             let floats = |stride: usize| {
                 let side = |at: usize| {
@@ -44,15 +49,26 @@ impl DepthView {
                 let (before, after) = (side(index.wrapping_sub(stride)), side(index + stride));
                 before.min(after) < -STEP && before.max(after) > STEP
             };
-            if depth > 0.0 && depth < RANGE && !floats(1) && !floats(columns) {
-                let offset = turn * intrinsics.ray([f64::from(x) + 0.5, f64::from(y) + 0.5]) * f64::from(depth);
-                surfaces.push(offset.cast());
-                let [r, g, b] = frame.colour()[(x, y)].0.map(u16::from);
-                if r > 60 && r > 2 * g.max(b) {
-                    red.push((pose.translation.vector + offset).into());
-                }
-            }
+            depth > 0.0 && depth < RANGE && !floats(1) && !floats(columns)
+        };
+        let fruit = observations.iter().filter(|seen| seen.form == Form::Fruit).filter_map(|seen| seen.location.ok());
+        let fruit: Vec<_> =
+            fruit.map(|place| (place.position.coords.cast::<f32>(), (place.radius as f32 + CALYX).powi(2))).collect();
+        let (mut points, mut red, mut may_be_leaf) = (Vec::new(), Vec::new(), vec![false; depths.len()]);
+        for (index, &[x, y]) in pixels.iter().enumerate().filter(|&(index, _)| is_solid(index)) {
+            let point = intrinsics.ray([f64::from(x) + 0.5, f64::from(y) + 0.5]) * f64::from(depths[index]);
+            let ([r, g, b], near) = (frame.colour()[(x, y)].0.map(u16::from), point.cast::<f32>());
+            red.extend((r > 60 && r > 2 * g.max(b)).then(|| pose * Point3::from(point)));
+            may_be_leaf[index] =
+                g > r.max(b) && fruit.iter().all(|(centre, reach)| (near - centre).norm_squared() > *reach);
+            points.push((index, near));
         }
+        let is_leaf = foliage::leaves(&depths, &may_be_leaf, columns, (intrinsics.focal() / block as f64) as f32);
+        let turn = pose.rotation.to_rotation_matrix().cast::<f32>();
+        let surfaces = points
+            .into_iter()
+            .map(|(index, point)| Surface { offset: turn * point, is_leaf: is_leaf[index] })
+            .collect();
         let disparity = intrinsics.focal() as f32 * BASELINE / block as f32;
         depths.chunks_mut(columns).for_each(|row| fill_shadows(row, disparity));
         Self { pose, intrinsics, block, columns, depths, surfaces, red }

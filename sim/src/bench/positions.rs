@@ -11,7 +11,7 @@ use tomatobot::locate::{Form, locate};
 
 use super::shot::Shot;
 use super::{percent, quantile};
-use crate::plant::Greenhouse;
+use crate::greenhouse::Greenhouse;
 use crate::shape::Colour;
 
 /// The squared Mahalanobis distance that holds 95% of a normal distribution in three dimensions.

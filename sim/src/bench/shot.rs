@@ -10,7 +10,6 @@ use rand::Rng;
 use tomatobot::camera::{DepthImage, Intrinsics, RgbdFrame};
 use tomatobot::detect::BBox;
 
-use crate::record::CAMERA_INFO;
 use crate::render::{WALL, encode, shade, trace};
 use crate::shape::{Colour, Shape};
 use crate::stereo::{self, normal};
@@ -49,7 +48,7 @@ impl Shot {
         window: usize,
         rng: &mut impl Rng,
     ) -> Result<Self> {
-        let camera = Intrinsics::from_yaml(CAMERA_INFO)?;
+        let camera = Intrinsics::new((640, 480), &[600.0, 0.0, 319.5, 0.0, 600.0, 239.5, 0.0, 0.0, 1.0], "", &[])?;
         let ((width, height), origin) = (camera.size(), Point3::from(pose.translation.vector));
         let hits = trace(shapes, &camera, &pose, [0.5; 2]);
         let mut seen = BTreeMap::<usize, ([u32; 4], f64)>::new();

@@ -17,8 +17,7 @@ use tomatobot::world::{DepthView, Sight, World};
 
 use super::shot::{Shot, Sighted};
 use super::{percent, quantile};
-use crate::plant::{Greenhouse, Sizes};
-use crate::record::CAMERA_HEIGHT;
+use crate::greenhouse::{EYE, Greenhouse, Settings};
 use crate::shape::{Colour, Shape};
 
 const SECONDS_PER_FRAME: f64 = 0.1;
@@ -75,11 +74,13 @@ impl Tracking {
     }
 
     fn pass(&self, seed: u64, tally: &mut Tally) -> Result<()> {
-        let sizes = if seed.is_multiple_of(2) { Sizes::Cherry } else { Sizes::Round };
-        let (mut row, config) = (Greenhouse::grow(seed, self.length, sizes), Config::default());
+        let fruit_radius = if seed.is_multiple_of(2) { 0.016 } else { 0.027 };
+        let settings = Settings { fruit_radius, length: self.length, ripe: 0, ..Settings::default() };
+        let (mut row, config) = (Greenhouse::grow(seed, &settings)?, Config::default());
         let mut worlds = MAPPED.map(|_| World::new(&config));
-        // The rows behind take most of the time to draw, and hide no fruit.
-        row.shapes.truncate(row.trusses.last().map_or(0, |truss| truss.end));
+        // The leaves behind take most of the time to draw, and hide no fruit.
+        let leaves = row.shapes.split_off(row.trusses.last().map_or(0, |truss| truss.end));
+        row.shapes.extend(leaves.into_iter().filter(|leaf| leaf.bounds().0[0].y < 0.64));
         // For each fruit, the id of each located view.
         let mut ids = BTreeMap::<usize, Vec<Option<u64>>>::new();
         let classes: BTreeMap<_, _> = (0..row.shapes.len())
@@ -109,7 +110,7 @@ impl Tracking {
                 let sight = Sight {
                     frame: &frame,
                     observations: &observations,
-                    view: DepthView::of(&frame),
+                    view: DepthView::of(&frame, &observations),
                     frames: &Frames::default(),
                 };
                 let started = Instant::now();
@@ -141,7 +142,7 @@ impl Tracking {
         let place = Vector3::new(
             self.length - (self.length - SPEED * time).abs(),
             0.06 * (0.9 * time).sin(),
-            CAMERA_HEIGHT + 0.05 * (1.3 * time).sin(),
+            EYE.z + 0.05 * (1.3 * time).sin(),
         );
         Isometry3::new(place, Vector3::z() * 0.2 * (1.1 * time).sin())
             * Isometry3::rotation(Vector3::x() * (0.08 * (1.7 * time).sin() - FRAC_PI_2))

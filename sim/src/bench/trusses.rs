@@ -6,7 +6,8 @@ use std::ops::Range;
 use nalgebra::{Point3, Vector3};
 use rand::Rng;
 
-use crate::plant::{Greenhouse, LEAF};
+use crate::greenhouse::{Greenhouse, LEAF};
+use crate::shape::Skin;
 
 const RADII: Range<f64> = 0.013..0.038;
 const DISTANCES: Range<f64> = 0.3..0.9;
@@ -32,9 +33,8 @@ impl Greenhouse {
             let centre = self
                 .fruit
                 .get(beside)
-                .map_or(middle, |other| Point3::from(other.position) + heading * (other.radius + radius) * 1.001);
-            let is_free =
-                self.fruit.iter().all(|other| (centre - Point3::from(other.position)).norm() > radius + other.radius);
+                .map_or(middle, |other| other.position + heading * (other.radius + radius) * 1.001);
+            let is_free = self.fruit.iter().all(|other| (centre - other.position).norm() > radius + other.radius);
             if !is_free || !DISTANCES.contains(&centre.y) {
                 continue;
             }
@@ -66,6 +66,6 @@ impl Greenhouse {
             (point + around * (reach + 0.2 * length) * self.rng.random_range(0.3..1.1)) * (1.0 + further / point.y);
         let (direction, facing) = ((heading + self.jitter(0.3)) * length, self.jitter(0.5) - Vector3::y());
         let colour = LEAF.component_mul(&(Vector3::repeat(tint) + self.jitter(0.2)));
-        self.blade(middle - direction * 0.45, direction, facing, 0.55 * length, colour);
+        self.blade(middle - direction * 0.45, direction, facing, 0.55 * length, colour, Skin::Leaf(0));
     }
 }

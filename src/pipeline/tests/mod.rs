@@ -87,8 +87,15 @@ impl Scene {
         let detections = balls.iter().zip(organs).filter_map(detection).collect();
         let observations = observe(&frame, detections, &self.pipeline.config.fruit_classes);
         let frames = Frames(self.map.map(|map| ("map".into(), map)).into_iter().collect());
-        self.pipeline
-            .add(0, Sight { frame: &frame, observations: &observations, view: DepthView::of(&frame), frames: &frames });
+        self.pipeline.add(
+            0,
+            Sight {
+                frame: &frame,
+                observations: &observations,
+                view: DepthView::of(&frame, &observations),
+                frames: &frames,
+            },
+        );
     }
 
     /// Shows the same for several frames to arms that succeed at once, and returns the goals.

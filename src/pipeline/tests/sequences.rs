@@ -132,7 +132,8 @@ impl Watch {
                 hidden: 0.0,
                 patch: None,
             };
-            let detection = Detection { bbox: BBox::of_image((1, 1)), scores: vec![called.clone()], called };
+            let detection =
+                Detection { bbox: BBox::around([x as f32, y as f32], [0.05; 2]), scores: vec![called.clone()], called };
             Observation {
                 detection,
                 form: if class == "septoria" { Form::Leaf } else { Form::Fruit },
@@ -145,8 +146,15 @@ impl Watch {
             RgbdFrame::new(self.newest, colour, depth_from((16, 12), |_| 1.02), camera, Isometry3::identity()).unwrap();
         let frames = Frames(has_map.then(|| ("map".into(), Isometry3::identity())).into_iter().collect());
         let observations: Vec<_> = ORGANS.iter().map(observation).collect();
-        self.pipeline
-            .add(0, Sight { frame: &frame, observations: &observations, view: DepthView::of(&frame), frames: &frames });
+        self.pipeline.add(
+            0,
+            Sight {
+                frame: &frame,
+                observations: &observations,
+                view: DepthView::of(&frame, &observations),
+                frames: &frames,
+            },
+        );
     }
 
     fn happen(&mut self, event: Event) {

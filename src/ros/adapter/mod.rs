@@ -51,7 +51,7 @@ pub fn run() -> Result<()> {
 
 async fn serve() -> Result<()> {
     let mut signal = pin!(runtime::stop_signal()?.fuse());
-    let mut node = r2r::Node::create(r2r::Context::create()?, "tomatobot_arm", "")?;
+    let mut node = r2r::Node::create(super::arguments::context()?, "tomatobot_arm", "")?;
     let (config, logger) = (AdapterConfig::from_parameters(parameters::given(&node))?, node.logger().to_owned());
     parameters::serve(&mut node, config.clone(), |_, name, _| {
         bail!("parameter {name} is read only when the adapter starts")

@@ -65,5 +65,6 @@ pub fn pick(
         // To a controller, zero is no limit.
         max_force: in_range("max_force", goal.max_force, 1000.0)?,
         fingers: goal.fingers,
+        brushes_leaves: false,
     })
 }

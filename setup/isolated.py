@@ -25,7 +25,7 @@ UNSHARE = [
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 
 
-def main():
+def main() -> None:
     if sys.argv[1] == "--inside":
         fcntl.ioctl(socket.socket(), SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
         os.execvp(sys.argv[2], sys.argv[2:])
