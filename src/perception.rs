@@ -40,6 +40,12 @@ impl Detectors {
         names.iter().map(|name| models::open(name, options)).collect::<Result<_, _>>().map(Self)
     }
 
+    /// Applies a configuration's thresholds, and refuses one that names classes which they lack.
+    pub fn configure(&mut self, config: &crate::config::Config) -> anyhow::Result<()> {
+        self.0.iter_mut().for_each(|detector| detector.set_thresholds(&config.thresholds));
+        config.check_models(&self.classes())
+    }
+
     /// Where they run.
     pub fn device(&self) -> &str {
         self.0.first().map_or("nothing", Detector::device)

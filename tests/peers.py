@@ -32,7 +32,13 @@ EVERYWHERE = {"workspace.min": [-1000, -1000, -1000], "workspace.max": [1000, 10
 BELIEVED = {"pick.verify": False, "pick.check_approach": False}
 # The shipped recording has no disease, so its green fruit stands in for leaves.
 COPPER = {
-    "product": "copper", "dose_ml": 1, "stand_off": 0.15, "cooldown_hours": 1, "zone_cap": 99, "cap_days": 1, "pre_harvest_days": 1
+    "product": "copper",
+    "dose_ml": 1,
+    "stand_off": 0.15,
+    "cooldown_hours": 1,
+    "zone_cap": 99,
+    "cap_days": 1,
+    "pre_harvest_days": 1,
 }
 SPRAYING = {"fruit_classes": ["turning", "red"], **{f"treatments.green.{key}": value for key, value in COPPER.items()}}
 _numbers = itertools.count()

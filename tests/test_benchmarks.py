@@ -1,4 +1,4 @@
-"""The accuracy of locating and tracking, on the seeded benchmarks of `tomatobot-sim`."""
+"""The accuracy of locating and tracking, and the size of the planning load, on the seeded benchmarks of `tomatobot-sim`."""
 
 import json
 
@@ -19,3 +19,8 @@ def test_fruit_keeps_its_id_along_a_swinging_row_and_back(rounds):
     assert figures["duplicated_or_swapped_percent"] < rounds(3, 1) and figures["untracked"] <= figures["fruit"] / 100, (
         figures
     )
+
+
+def test_the_planning_benchmark_has_200_targets_and_sends_goals():
+    figures = json.loads(succeed("tomatobot-sim", "planning", "--frames", 20).stdout)
+    assert figures["targets"] >= 200 and figures["goals"] >= 5

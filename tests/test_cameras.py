@@ -97,9 +97,9 @@ def test_two_cameras_share_their_targets_and_one_may_go_blind(robot):
 
 
 def test_calibration_files_stand_in_for_camera_info_and_for_the_cameras_transform(robot, tmp_path):
-    _, y, z, *turn = demo_shot().pose
+    x, y, z, *turn = demo_shot().pose
     text = (CHECKOUT / "calibration/wrist.calib").read_text().replace("camera_color_optical_frame", "optical")
-    pose = f"{{translation: {{x: -1, y: {y}, z: {z}}}, rotation: {dict(zip('xyzw', turn))}}}"
+    pose = f"{{translation: {{x: {x - 1}, y: {y}, z: {z}}}, rotation: {dict(zip('xyzw', turn))}}}"
     (tmp_path / "wrist.calib").write_text(f"{text[: text.index('transform:')]}transform: {pose}")
     robot.tf_static.publish(TFMessage(transforms=[transform("odom", "tool0", [1, 0, 0, 0, 0, 0, 1])]))
     uncalibrated = {name: CameraInfo(width=640, height=480) for name in ("colour_info", "depth_info")}
@@ -117,7 +117,7 @@ def test_calibration_files_stand_in_for_camera_info_and_for_the_cameras_transfor
 def test_a_parameter_names_the_optical_frame_of_images_that_are_stamped_with_another(robot):
     robot.shot = demo_shot()
     robot.tf_static.publish(TFMessage(transforms=[transform("odom", "lens", robot.shot.pose)]))
-    robot.shot.pose = [0, 0, 1.12, 0, 0, 0.7071, 0.7071]
+    robot.shot.pose = [*robot.shot.pose[:3], 0, 0, 0.7071, 0.7071]
     robot.start(**{"camera.optical_frame": "lens"})
     robot.enable()
     wait_for(lambda: len(robot.arm.goals) >= 4)

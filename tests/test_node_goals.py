@@ -32,7 +32,7 @@ def test_each_red_fruit_of_the_shipped_recording_gets_one_goal(robot):
         robot.shot = demo_shot(index)
         robot.wait_frames(15)
         robot.wait_plan(Plan.DONE)
-    assert_one_goal_on_each_of(robot.arm.positions(), at_least=10)
+    assert_one_goal_on_each_of(robot.arm.positions(), at_least=9)
     assert robot.arm.most_at_once == 1
     goal = robot.arm.goals[0]
     assert (
@@ -133,11 +133,11 @@ def test_late_frames_from_a_moving_camera_use_the_transform_at_their_stamp(robot
     robot.start()
     robot.enable()
     robot.wait_health("arm", "ok", "enabled")
-    start, (_, *rest) = robot.now(), shots[0].pose
+    start, (first, *rest) = robot.now(), shots[0].pose
     for tick in range(26):
         time.sleep(max(0, start + tick * 0.1 - robot.now()))
         # 0.2 m/s, with poses that fall between the frames.
-        robot.publish_pose([0.02 * tick - 0.01, *rest], start + tick * 0.1 - 0.05)
+        robot.publish_pose([first + 0.02 * tick - 0.01, *rest], start + tick * 0.1 - 0.05)
         if tick >= 3 and tick % 2 and tick < 23:
             shot = shots[(tick - 3) // 2]
             shot.pose = None

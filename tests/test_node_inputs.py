@@ -202,7 +202,9 @@ def test_when_inference_fails_the_node_says_so_and_exits(robot, tmp_path):
 
 
 def test_whole_numbers_may_stand_among_reals_in_a_parameter_file_and_a_bad_file_is_named(robot, tmp_path):
-    (tmp_path / "own.yaml").write_text("/**:\n  ros__parameters:\n    workspace: {min: [0, -1.5, 0], max: [1, 1, 2.5]}\n")
+    (tmp_path / "own.yaml").write_text(
+        "/**:\n  ros__parameters:\n    workspace: {min: [0, -1.5, 0], max: [1, 1, 2.5]}\n"
+    )
     command = [PROGRAMS / "tomatobot", "node", *robot.ros_arguments(), "--params-file"]
     robot.log.touch()
     robot.process = subprocess.Popen([*command, tmp_path / "own.yaml"])

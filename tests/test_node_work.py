@@ -33,12 +33,12 @@ def recorded(robot, columns="kind, outcome"):
 
 
 def test_the_plan_explains_each_target_and_goals_keep_out_of_a_volume(robot):
-    keep_out = {"keep_out.post.min": [-1, 0, 0], "keep_out.post.max": [-0.1, 1, 2]}
+    keep_out = {"keep_out.post.min": [-1, 0, 0], "keep_out.post.max": [0.1, 1, 2]}
     work(robot, **keep_out, **{"pick.check_approach": True})
     plan = robot.wait_plan(Plan.DONE)
     assert {"picked", "keep_out", "not_ripe"} <= robot.skips() and all(target.reason for target in plan.targets)
     for goal in robot.arm.goals:
-        assert all(pose.position.x > -0.05 for pose in (goal.approach, goal.grasp, goal.detach, goal.retreat))
+        assert all(pose.position.x > 0.15 for pose in (goal.approach, goal.grasp, goal.detach, goal.retreat))
         assert goal.surroundings.fruit and len(goal.surroundings.surfaces) > 3000 and goal.surroundings.keep_out
     assert [sent.target_id for sent in robot.announced] == [goal.target_id for goal in robot.arm.goals] != []
     robot.shot = None
@@ -66,7 +66,7 @@ def test_a_full_crate_halts_until_it_is_emptied(robot):
 def test_two_arms_work_at_once_and_never_on_one_target(robot):
     arms = {name: Arm(robot.node, f"{name}/pick") for name in ("left", "right")}
     parameters = {"arm_spacing": 0.1}
-    for name, (low, high) in {"left": (-1.0, 0.1), "right": (-0.1, 1.0)}.items():
+    for name, (low, high) in {"left": (-1.0, 0.3), "right": (0.1, 1.0)}.items():
         arms[name].manner = "hold"
         own = {"jobs": ["pick"], "workspace.min": [low, 0.0, 0.0], "workspace.max": [high, 1.0, 2.0]}
         parameters |= {f"arms.{name}.{key}": value for key, value in own.items()}
@@ -76,8 +76,8 @@ def test_two_arms_work_at_once_and_never_on_one_target(robot):
     robot.wait_plan(Plan.DONE)
     targets = [goal.target_id for arm in arms.values() for goal in arm.goals]
     assert len(set(targets)) == len(targets) > 3 and not robot.arm.goals
-    assert all(x < 0.1 for x, _, _ in arms["left"].positions()) and all(
-        x > -0.1 for x, _, _ in arms["right"].positions()
+    assert all(x < 0.3 for x, _, _ in arms["left"].positions()) and all(
+        x > 0.1 for x, _, _ in arms["right"].positions()
     )
 
 

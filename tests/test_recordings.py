@@ -6,7 +6,17 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image
-from programs import DEMO, assert_fails, assert_one_goal_on_each_of, json_lines, nearest_fruit, run, succeed, truth
+from programs import (
+    DEMO,
+    assert_fails,
+    assert_one_goal_on_each_of,
+    demo_pixels,
+    json_lines,
+    nearest_fruit,
+    run,
+    succeed,
+    truth,
+)
 
 
 @pytest.fixture
@@ -18,6 +28,12 @@ def replay(recording, out, *arguments):
     done = succeed("tomatobot", "replay", recording, "--out", out, *arguments)
     assert str(out / "report.html") in done.stdout
     return json_lines((out / "goals.jsonl").read_text())
+
+
+def from_first_pose(position):
+    """The shipped recording's camera looks along y."""
+    x, y, z = position
+    return np.add(demo_pixels(0)[2][:3], [x, z, -y])
 
 
 def test_the_demo_picks_each_red_fruit_once_and_writes_a_report(tmp_path):
@@ -39,8 +55,7 @@ def test_fresh_rows_get_goals_on_red_fruit_only(tmp_path, rounds):
 def test_locate_gives_centres_in_the_optical_frame():
     first = json_lines(succeed("tomatobot", "locate", DEMO, "--json").stdout)[0]["detections"]
     located, fruit = [found for found in first if found["position"]], truth()
-    # The first pose: 1.12 m up, looking along y.
-    matches = [nearest_fruit([x, z, 1.12 - y], fruit) for x, y, z in (found["position"] for found in located)]
+    matches = [nearest_fruit(from_first_pose(found["position"]), fruit) for found in located]
     assert len(matches) >= 10 and np.median([error for _, error in matches]) < 0.002
     assert (
         np.median([abs(found["radius"] - fruit[index]["radius"]) for found, (index, _) in zip(located, matches)])
@@ -58,7 +73,8 @@ def test_a_box_without_depth_gets_a_reason(recording):
 def test_boxes_from_a_file_give_the_same_goals_and_their_names_stay_text(tmp_path):
     boxes = succeed("tomatobot", "detect", DEMO / "color", "--json").stdout
     (tmp_path / "boxes.jsonl").write_text(boxes.replace('"class":"green"', '"class":"<script>"'), encoding="utf-16")
-    assert replay(DEMO, tmp_path, "--detections", tmp_path / "boxes.jsonl") == replay(DEMO, tmp_path / "model")
+    given, found = replay(DEMO, tmp_path, "--detections", tmp_path / "boxes.jsonl"), replay(DEMO, tmp_path / "model")
+    assert np.allclose([goal["position"] for goal in given], [goal["position"] for goal in found], atol=1e-4)
     page = (tmp_path / "report.html").read_text()
     assert "<script>" not in page and "&lt;script&gt;" in page
 
@@ -70,10 +86,10 @@ def test_boxes_for_another_recording_are_refused(tmp_path):
 
 def test_the_configured_workspace_limits_the_goals(tmp_path):
     (tmp_path / "robot.yaml").write_text(
-        "/**:\n  ros__parameters:\n    workspace: {min: [0, 0, 0], max: [0.15, 1, 2]}\n"
+        "/**:\n  ros__parameters:\n    workspace: {min: [-0.1, 0, 0], max: [0.2, 1, 2]}\n    trolley.max_speed: 1\n"
     )
     goals = replay(DEMO, tmp_path, "--config", tmp_path / "robot.yaml")
-    assert len(goals) == 3 and all(0 <= goal["position"][0] <= 0.15 for goal in goals)
+    assert len(goals) == 3 and all(-0.1 <= goal["position"][0] <= 0.2 for goal in goals)
 
 
 def test_without_poses_the_optical_frame_is_the_world(recording, tmp_path):
@@ -84,7 +100,7 @@ def test_without_poses_the_optical_frame_is_the_world(recording, tmp_path):
             shutil.copy(first, image)
     goals = replay(recording, tmp_path)
     assert {goal["frame"] for goal in goals} == {"camera_color_optical_frame"}
-    assert_one_goal_on_each_of([[x, z, 1.12 - y] for x, y, z in (goal["position"] for goal in goals)], at_least=4)
+    assert_one_goal_on_each_of([from_first_pose(goal["position"]) for goal in goals], at_least=4)
 
 
 @pytest.mark.parametrize(

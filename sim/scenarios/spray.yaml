@@ -2,6 +2,8 @@
 greenhouse: {ripe: 0, spray_targets: 10}
 node:
   models: [organs, diseases]
+  thresholds.flower: 0.15
+  spray.min_score: 0.2
   jobs: [spray]
   treatments:
     flower: &dye {product: dye, dose_ml: 1, stand_off: 0.18, cooldown_hours: 48, zone_cap: 100, cap_days: 7, pre_harvest_days: 0}

@@ -88,8 +88,8 @@ impl Playback {
         }
         let device = if self.runtime.device == Device::Auto { config.device } else { self.runtime.device };
         let runtime = RuntimeOptions { device, threads: self.runtime.threads.or(config.runtime().threads) };
-        let detectors = Detectors::open(if self.model.is_empty() { &config.models } else { &self.model }, runtime)?;
-        config.check_models(&detectors.classes())?;
+        let mut detectors = Detectors::open(if self.model.is_empty() { &config.models } else { &self.model }, runtime)?;
+        detectors.configure(config)?;
         eprintln!("running on {}", detectors.device());
         Ok(Boxes::Models(detectors))
     }

@@ -32,6 +32,9 @@ impl Config {
         for (name, frame) in [("world_frame", &self.world_frame), ("journal.frame", &self.journal.frame)] {
             ensure!(!frame.is_empty(), "parameter {name} is empty");
         }
+        self.thresholds
+            .iter()
+            .try_for_each(|(class, &score)| within("thresholds.", &[(class, score.into(), 0.01, 1.0)]))?;
         self.check_cameras()?;
         for (name, classes) in [("pick.classes", &self.pick.classes), ("spray.protected", &self.spray.protected)] {
             let is_used = name == "pick.classes" || self.sprays();
@@ -56,8 +59,10 @@ impl Config {
 
     /// Refuses to spray by models that do not know the treated classes, or the fruit to keep clear of.
     pub fn check_models(&self, known: &[String]) -> Result<()> {
-        if let Some(class) = self.treatments.keys().find(|class| !known.contains(class)) {
-            anyhow::bail!("parameter treatments.{class} names a class that no model knows; they know {known:?}");
+        let named = self.treatments.keys().map(|class| ("treatments", class));
+        let mut named = named.chain(self.thresholds.keys().map(|class| ("thresholds", class)));
+        if let Some((group, class)) = named.find(|(_, class)| !known.contains(class)) {
+            anyhow::bail!("parameter {group}.{class} names a class that no model knows; they know {known:?}");
         }
         match self.spray.protected.iter().find(|class| self.sprays() && !known.contains(class)) {
             Some(class) => anyhow::bail!("no model knows {class} of spray.protected: add organs to models"),

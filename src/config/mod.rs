@@ -33,6 +33,8 @@ const CHANGEABLE: [&str; 6] = ["pick.", "spray.", "timeouts.", "min_views", "tro
 pub struct Config {
     /// Shipped models or model files, all of which see each frame.
     pub models: Vec<String>,
+    /// The least score of a class, in place of the one that its model stores.
+    pub thresholds: BTreeMap<String, f32>,
     /// Where they run.
     pub device: Device,
     /// CPU threads for each; 0 chooses.
@@ -107,6 +109,7 @@ impl Default for Config {
         let ArmConfig { jobs, workspace, gripper, fruit_crate, nozzle } = ArmConfig::default();
         Self {
             models: vec!["organs".into()],
+            thresholds: BTreeMap::new(),
             device: Device::Auto,
             threads: 0,
             world_frame: "odom".into(),

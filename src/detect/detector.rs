@@ -54,6 +54,13 @@ impl Detector {
         self.info.classes.iter_mut().for_each(|class| class.threshold = score);
     }
 
+    /// Replaces the stored thresholds of those of these classes that the model has.
+    pub fn set_thresholds(&mut self, scores: &std::collections::BTreeMap<String, f32>) {
+        for class in &mut self.info.classes {
+            class.threshold = scores.get(&*class.name).copied().unwrap_or(class.threshold);
+        }
+    }
+
     /// The objects in a photo, most certain first.
     pub fn detect(&mut self, photo: &RgbImage) -> Result<Vec<Detection>, ModelError> {
         Ok(self.candidates(photo)?.select(&self.info.classes, self.info.suppression))

@@ -132,7 +132,11 @@ impl Journal {
         let insert = |store: &Connection, run, others_sprayed: bool| {
             (!others_sprayed).then(|| change::insert(store, run, time, goal, place, dose.as_ref())).transpose()
         };
-        let id = self.write(insert)??;
+        // A goal does not wait for the map.
+        let sightings = std::mem::take(&mut self.sightings);
+        let id = self.write(insert);
+        self.sightings = sightings;
+        let id = id??;
         self.read_up_to = id;
         let dose = dose.map(|dose| Dose { record: id, ..dose });
         dose.iter().for_each(|dose| self.doses.add(dose.clone()));

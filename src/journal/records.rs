@@ -113,7 +113,7 @@ impl Table {
              round(z, 4) AS z, {more}, coalesce(outcome, 'unknown') AS outcome, coalesce(message, '') AS message
              FROM goals JOIN runs ON run = runs.id WHERE kind = ? ORDER BY goals.id"
         ))?;
-        let columns: Vec<String> = query.column_names().into_iter().map(String::from).collect();
+        let columns: Vec<String> = query.column_names().map(String::from).collect();
         let cell = |row: &Row, index| {
             Ok(match row.get(index)? {
                 rusqlite::types::Value::Integer(number) => number.into(),

@@ -47,11 +47,19 @@ impl Search<'_> {
         let Self { setting, target, back, .. } = self;
         let (centre, radius) = (target.location.position, target.location.radius);
         let (range, sight) = (back + setting.arm.config.gripper.finger_length + BODY, target.view.cast::<f32>());
-        let [own, around_fingers] = [radius + OWN_SKIN, radius + 0.045].map(|metres| (metres * metres) as f32);
-        // No way in comes from behind.
+        let gripper = &setting.arm.config.gripper;
+        let fingers =
+            (self.opening / 2.0 + gripper.finger_thickness).hypot(gripper.finger_width / 2.0).hypot(gripper.fingertip);
+        let [own, around] =
+            [radius + OWN_SKIN, fingers.max(gripper.body_radius) + setting.config.pick.clearance + 0.01]
+                .map(|metres| metres as f32);
+        let (sin, cos) = (setting.config.pick.max_tilt_degrees as f32).to_radians().sin_cos();
+        // All the ways in lie in one cone.
         let matters = |offset: &Vector3<f32>| {
-            let distance = offset.norm_squared();
-            distance > own && (distance < around_fingers || offset.dot(&sight) < 0.02)
+            let (distance, nearer) = (offset.norm_squared(), -offset.dot(&sight));
+            let aside = (distance - nearer * nearer).max(0.0).sqrt();
+            let is_in_cone = aside * cos - nearer * sin < around && nearer * cos + aside * sin > 0.0;
+            distance > own * own && (distance < around * around || is_in_cone)
         };
         let balls = setting.neighbours(target, range).into_iter();
         // Each hangs from a stalk, whether or not that shows.
@@ -70,6 +78,8 @@ impl Search<'_> {
         for surface in surfaces {
             obstacles[usize::from(surface.is_leaf)].push(Obstacle { offset: surface.offset, radius: 0.0 });
         }
+        // What bars a way is mostly near the fruit, and ends its check.
+        obstacles.iter_mut().for_each(|list| list.sort_by_cached_key(|one| one.offset.norm_squared().to_bits()));
         obstacles
     }
 

@@ -34,8 +34,8 @@ use setting::Setting;
 
 /// Targets within this many metres of a camera are judged, also when they are out of sight.
 const RANGE: f64 = 2.0;
-/// Looking for a way to a target is the costly part, so one round does it for this many.
-const SEARCHES: u32 = 2;
+/// Looking for a way to a target is the costly part, so one round fails at it no more often than this.
+const SEARCHES: u32 = 1;
 /// A target without a way is looked at again after this long, even if nothing is known to have changed.
 const LOOK_AGAIN: Duration = Duration::from_secs(10);
 

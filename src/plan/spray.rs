@@ -112,14 +112,29 @@ pub fn goal(setting: &Setting, target: &Target, history: &History, due: &[&Targe
     merged.map_or_else(alone, Ok)
 }
 
+/// From the treatment's stand-off, or from further back where the plants leave the nozzle no room.
 fn aim(setting: &Setting, patch: &Patch, treatment: &Treatment, history: &History) -> Result<Goal, Skip> {
+    let further = (treatment.stand_off + 2.0 * setting.arm.config.nozzle.max_stand_off) / 3.0;
+    let [first, second] =
+        if history.setbacks() == 0 { [treatment.stand_off, further] } else { [further, treatment.stand_off] };
+    let from = |stand_off| aim_from(setting, patch, treatment, history, stand_off);
+    from(first).or_else(|why| from(second).map_err(|_| why))
+}
+
+fn aim_from(
+    setting: &Setting,
+    patch: &Patch,
+    treatment: &Treatment,
+    history: &History,
+    stand_off: f64,
+) -> Result<Goal, Skip> {
     let (rules, nozzle, first) = (&setting.config.spray, &setting.arm.config.nozzle, patch.members[0]);
     let to_lasting = setting.to_lasting.ok_or(Skip::NoLastingFrame)?;
     require(is_below_cap(setting, &(to_lasting * patch.centre), treatment), Skip::Capped)?;
     let (velocity, pulse) = (setting.velocity.unwrap_or_default(), treatment.dose_ml / nozzle.flow);
     let tolerance = AIM_ERROR + velocity.norm() * (pulse / 2.0 + TIMING_ERROR);
     let half_angle = nozzle.half_angle();
-    let stand_off = treatment.stand_off.max(patch.radius / half_angle.tan());
+    let stand_off = stand_off.max(patch.radius / half_angle.tan());
     require(stand_off <= nozzle.max_stand_off, Skip::TooLarge)?;
 
     // The boxes were placed when the frame was taken, and the trolley has gone on since.

@@ -103,8 +103,8 @@ impl Node {
     fn new(ros: &mut r2r::Node, config: Config) -> Result<Self> {
         let camera = |(name, camera)| Camera::new(name, camera, &config);
         let cameras = config.all_cameras().into_iter().map(camera).collect::<Result<_>>()?;
-        let detectors = Detectors::open(&config.models, config.runtime())?;
-        config.check_models(&detectors.classes())?;
+        let mut detectors = Detectors::open(&config.models, config.runtime())?;
+        detectors.configure(&config)?;
         log_info!(ros.logger(), "running {} on {}", config.models.join(" and "), detectors.device());
         let kind = if config.use_sim_time { Kind::Simulation } else { Kind::Robot };
         let path = config.journal.path.clone().map_or_else(|| kind.usual_path(), Ok)?;

@@ -191,8 +191,8 @@ impl Greenhouse {
         let out =
             Vector3::new(self.rng.random_range(0.04..0.12) * if self.rng.random() { 1.0 } else { -1.0 }, -0.08, 0.01);
         let (knee, facing) =
-            (self.stalk(node, out, 0.002), (Vector3::new(0.0, -1.0, -0.4) + self.jitter(0.3)).normalize());
-        let (position, radius) = (self.stalk(knee, facing * 0.02, 0.0012), self.rng.random_range(0.014..0.018));
+            (self.stalk(node, out, 0.002), (Vector3::new(0.0, -1.0, -0.15) + self.jitter(0.3)).normalize());
+        let (position, radius) = (self.stalk(knee, facing * 0.02, 0.0012), self.rng.random_range(0.016..0.02));
         let (turn, first) = (UnitQuaternion::face_towards(&facing, &Vector3::z()), self.shapes.len());
         for petal in 0..6 {
             let angle = f64::from(petal) * TAU / 6.0 + self.rng.random_range(0.0..0.25);
