@@ -14,9 +14,10 @@ from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from peers import K, Robot, Shot, image_message
+from peers import K, Robot, Shot, image_message, transform
 from PIL import Image
 from programs import nearest_fruit
+from tf2_msgs.msg import TFMessage
 
 RADIUS, WALL, SPACING, FRAMES_PER_PHOTO = 0.03, 4.0, 10.0, 15
 ROWS, COLUMNS = np.mgrid[:480, :640]
@@ -66,6 +67,8 @@ def main():
     fruit = [one for _, of_scene in scenes for one in of_scene]
 
     with tempfile.TemporaryDirectory() as folder, Robot(Path(folder, "node.log")) as robot:
+        # The camera jumps from photo to photo, on a trolley that stands still.
+        robot.tf_static.publish(TFMessage(transforms=[transform("odom", "base_link", [0, 0, 0, 0, 0, 0, 1])]))
         robot.start(models=[args.model])
         robot.enable()
         robot.wait_health("arm", "ok", "enabled")
