@@ -46,7 +46,9 @@ def test_a_realsense_is_recorded_in_metres(device, tmp_path):
     (tmp_path / "robot.yaml").write_text(f"camera: {{source: realsense, file: {device}}}")
     succeed("tomatobot", "record", "--config", tmp_path / "robot.yaml", "--seconds", 4, "--out", tmp_path / "row.mcap")
     topics = bags.read_rosbag(tmp_path / "row.mcap")
-    assert np.allclose(topics["/depth/image_raw"][0].data.view("<f4"), demo_pixels(0)[1].ravel() / 1e3, atol=2e-4)
+    assert np.allclose(
+        np.nan_to_num(topics["/depth/image_raw"][0].data.view("<f4")), demo_pixels(0)[1].ravel() / 1e3, atol=2e-4
+    )
     assert len(topics["/tf_static"]) == 1 and "found" in succeed("tomatobot", "locate", tmp_path / "row.mcap").stdout
 
 

@@ -5,7 +5,7 @@ use nalgebra::{UnitQuaternion, Vector3};
 use super::efforts::History;
 use super::geometry::{facing, fan};
 use super::gripper::{Obstacle, Sweep};
-use super::{Setting, Skip};
+use super::{Ball, Setting, Skip};
 use crate::track::Target;
 use crate::world::{Seen, Surface, complete_leaves};
 
@@ -61,15 +61,16 @@ impl Search<'_> {
             let is_in_cone = aside * cos - nearer * sin < around && nearer * cos + aside * sin > 0.0;
             distance > own * own && (distance < around * around || is_in_cone)
         };
-        let balls = setting.neighbours(target, range).into_iter();
-        // Each hangs from a stalk, whether or not that shows.
-        let balls = balls.flat_map(|ball| {
-            let (offset, radius) = ((ball.position - centre).cast(), ball.radius as f32);
-            [
-                Obstacle { offset, radius },
-                Obstacle { offset: offset + Vector3::z() * 1.15 * radius, radius: 0.25 * radius },
-            ]
-        });
+        let neighbours = setting.neighbours(target, range);
+        let whole = |ball: &Ball| Obstacle { offset: (ball.position - centre).cast(), radius: ball.radius as f32 };
+        // Each hangs from a stalk, whether or not that shows, and a picked one has left its own.
+        let picked =
+            self.history.picked.iter().filter(|ball| (radius..range).contains(&(ball.position - centre).norm()));
+        let stalk = |Obstacle { offset, radius }| Obstacle {
+            offset: offset + Vector3::z() * 1.15 * radius,
+            radius: 0.3 * radius,
+        };
+        let balls = neighbours.iter().chain(picked).map(whole).map(stalk).chain(neighbours.iter().map(whole));
         let mut obstacles = [balls.collect(), Vec::new()];
         let mut surfaces = setting.world.space.surfaces(&centre, range, SPACING, matters);
         if setting.config.pick.brush_leaves {

@@ -1,12 +1,13 @@
 //! What has been tried on each target. It is kept by place, as a track may be lost and found again.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use nalgebra::Point3;
 
 use super::geometry::Direction;
 use super::skip::require;
-use super::{Goal, Skip};
+use super::{Ball, Goal, Skip};
 use crate::config::Job;
 use crate::dispatch::Ending;
 use crate::grid::{Grid, Placed};
@@ -27,6 +28,8 @@ const SAME_WAY: f64 = 0.35;
 const REFUSALS: [usize; 2] = [4, 16];
 /// A refusal holds until the camera has moved this far.
 const SAME_PLACE: f64 = 0.05;
+/// The stalks of this many picked fruit are remembered.
+const STALKS: usize = 32;
 
 #[derive(Clone)]
 struct Effort {
@@ -76,10 +79,15 @@ pub struct Check {
 
 /// All the efforts.
 #[derive(Default)]
-pub struct Efforts(Grid<Effort>);
+pub struct Efforts {
+    by_place: Grid<Effort>,
+    /// Where the last fruit were picked, the newest first. Their stalks are still there.
+    picked: VecDeque<Ball>,
+}
 
 /// Those on one target, as one arm sees them from one place.
 pub(super) struct History<'a> {
+    pub picked: &'a VecDeque<Ball>,
     efforts: Vec<&'a Effort>,
     arm: usize,
     camera: Option<Point3<f64>>,
@@ -88,14 +96,15 @@ pub(super) struct History<'a> {
 impl Efforts {
     pub(super) fn history(&self, job: Job, target: &Target, arm: usize, camera: Option<Point3<f64>>) -> History<'_> {
         let (position, radius) = (target.location.position, target.location.radius);
-        let efforts = self.0.near(position, DRIFT).filter(|effort| effort.is_about(job, target.id, &position, radius));
-        History { efforts: efforts.collect(), arm, camera }
+        let efforts =
+            self.by_place.near(position, DRIFT).filter(|effort| effort.is_about(job, target.id, &position, radius));
+        History { picked: &self.picked, efforts: efforts.collect(), arm, camera }
     }
 
     /// Notes how a goal ended, which was planned with the camera at this place.
     pub fn note(&mut self, goal: &Goal, record: i64, arm: usize, camera: Point3<f64>, ending: Ending, now: Duration) {
         let (job, way, Goal { target, position, radius, .. }) = (goal.task.job(), goal.task.axis(), goal);
-        let known = self.0.take(position, DRIFT, |effort| effort.is_about(job, *target, position, *radius));
+        let known = self.by_place.take(position, DRIFT, |effort| effort.is_about(job, *target, position, *radius));
         let mut effort = Effort {
             job,
             target: *target,
@@ -109,17 +118,21 @@ impl Efforts {
         match ending {
             // From here on the journal remembers a dose.
             Ending::Done if job == Job::Spray => return,
-            Ending::Done => effort.claim = Some(Claim { record, arm, way, seen_since: 0 }),
+            Ending::Done => {
+                effort.claim = Some(Claim { record, arm, way, seen_since: 0 });
+                self.picked.push_front(Ball { position: *position, radius: *radius });
+                self.picked.truncate(STALKS);
+            }
             Ending::Unreachable | Ending::Rejected => effort.refused.push((way, arm, camera)),
             _ => effort.failed.push(way),
         }
-        self.0.insert(effort);
+        self.by_place.insert(effort);
     }
 
     /// Follows the targets in a camera's newest frame, and checks the picks against it if `verify`.
     pub fn review(&mut self, world: &World, camera: usize, verify: bool) -> Vec<Check> {
         let (Some(glimpse), mut checks) = (world.glimpses.get(&camera), Vec::new()) else { return Vec::new() };
-        for mut effort in self.0.take(&glimpse.camera(), IN_VIEW, |effort| effort.job == Job::Pick) {
+        for mut effort in self.by_place.take(&glimpse.camera(), IN_VIEW, |effort| effort.job == Job::Pick) {
             let is_it = |target: &&Target| {
                 let place = &target.location;
                 place.patch.is_none()
@@ -140,9 +153,9 @@ impl Efforts {
                     continue;
                 }
             }
-            self.0.insert(effort);
+            self.by_place.insert(effort);
         }
-        self.0.tidy(|effort| glimpse.stamp < effort.ended + MEMORY);
+        self.by_place.tidy(|effort| glimpse.stamp < effort.ended + MEMORY);
         checks
     }
 }

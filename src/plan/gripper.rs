@@ -17,7 +17,7 @@ const STALK_COST: f32 = 0.4;
 /// fruit for depth to show them.
 const MAX_HEIGHT: f32 = 0.55;
 /// How far a fingertip may go into space that no camera has seen, in metres.
-const MAX_BLIND_REACH: f32 = 0.02;
+const MAX_BLIND_REACH: f32 = 0.017;
 /// The length of finger that this holds for.
 const FINGER_END: f64 = 0.015;
 

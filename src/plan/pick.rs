@@ -2,7 +2,7 @@
 
 use nalgebra::{Isometry3, Point3, Translation3, UnitQuaternion, Vector3};
 
-use super::approach::Search;
+use super::approach::{OWN_SKIN, Search};
 use super::efforts::History;
 use super::skip::require;
 use super::{Goal, Pick, Setting, Skip, Task};
@@ -13,6 +13,8 @@ use crate::track::Target;
 const MIN_LEAD: f64 = 1.5;
 /// Between the fruit and each open finger: wished for, and the least.
 const FINGER_GAP: [f64; 2] = [0.006, 0.002];
+/// No more of a ripe fruit's skin is green.
+const MAX_GREEN: f64 = 0.6;
 /// From the crate's rim to the centre of a fruit that is let go, in its radii.
 const DROP: f64 = 2.0;
 
@@ -64,12 +66,21 @@ pub fn place(setting: &Setting, radius: f64) -> Option<Isometry3<f64>> {
     Some(setting.world.frames.pose(own.frame.as_deref())? * downwards)
 }
 
+/// A fruit that is mostly hidden can be located on the leaf that hides it. Its skin is green there.
+fn is_on_leaf(setting: &Setting, target: &Target) -> bool {
+    let skin =
+        setting.world.space.surfaces(&target.location.position, target.location.radius + OWN_SKIN, OWN_SKIN, |_| true);
+    &**target.class() != "green"
+        && skin.iter().filter(|point| point.is_green).count() as f64 > MAX_GREEN * skin.len() as f64
+}
+
 /// The goal with the best way in.
 pub fn goal(setting: &Setting, target: &Target, history: &History) -> Result<Goal, Skip> {
     let (rules, gripper) = (&setting.config.pick, &setting.arm.config.gripper);
     let (centre, radius) = (target.location.position, target.location.radius);
     let opening = gripper.max_opening.min(2.0 * (radius + FINGER_GAP[0]));
     let back = if gripper.detach == Detach::Pull { rules.approach.max(gripper.pull) } else { rules.approach };
+    require(!rules.check_approach || !is_on_leaf(setting, target), Skip::BehindLeaf)?;
     let search = Search { setting, target, history, opening, back };
     let [firm, leaves] = if rules.check_approach { search.obstacles() } else { Default::default() };
     let (turn, brushes_leaves) = match search.best_way(&[&firm[..], &leaves].concat(), &[]) {

@@ -44,6 +44,8 @@ pub enum Skip {
     PreHarvest,
     #[error("the crate is full")]
     CrateFull,
+    #[error("its position is that of a leaf in front of it")]
+    BehindLeaf,
     #[error("no way in is clear for the gripper")]
     NoClearApproach,
 

@@ -32,6 +32,8 @@ pub struct Surface {
     pub offset: Vector3<f32>,
     /// Whether that gives way.
     pub is_leaf: bool,
+    /// Whether green is its strongest colour.
+    pub is_green: bool,
 }
 
 /// The space around the robot.
@@ -95,8 +97,8 @@ impl Space {
         let (mut taken, mut found) = (vec![0u64; side.pow(3).div_ceil(64)], Vec::new());
         for (age, view) in self.views.iter().enumerate() {
             let camera: Vector3<f32> = (view.camera() - centre).cast();
-            let surfaces = view.surfaces.iter().map(|surface| (camera + surface.offset, surface.is_leaf));
-            for (offset, is_leaf) in
+            let surfaces = view.surfaces.iter().map(|surface| (camera + surface.offset, surface));
+            for (offset, surface) in
                 surfaces.filter(|(offset, _)| offset.norm_squared() < range * range && wanted(offset))
             {
                 let [x, y, z] = [offset.x, offset.y, offset.z].map(|metres| ((metres + range) * scale) as usize);
@@ -107,7 +109,7 @@ impl Space {
                     let point = centre + offset.cast();
                     // A picked fruit, or the arm itself, is still in the older views.
                     if !self.views.range(..age).any(|newer| sees_through(newer, &point)) {
-                        found.push(Surface { offset, is_leaf });
+                        found.push(Surface { offset, ..*surface });
                     }
                 }
             }

@@ -13,6 +13,8 @@ const BLOCKS_PER_RADIAN: f64 = 150.0;
 const RANGE: f32 = 1.6;
 /// Neighbouring blocks whose depths differ by more than this share are on two surfaces.
 const STEP: f32 = 0.02;
+/// Neighbouring pixels whose depths differ by less than this share are on one.
+const LEVEL: f32 = 0.004;
 /// Nothing this near a fruit is taken for a leaf, as its calyx and stalk are there.
 const CALYX: f32 = 0.01;
 /// The longest baseline of the usual stereo cameras, which sets how wide a shadow can be.
@@ -49,7 +51,17 @@ impl DepthView {
                 let (before, after) = (side(index.wrapping_sub(stride)), side(index + stride));
                 before.min(after) < -STEP && before.max(after) > STEP
             };
-            depth > 0.0 && depth < RANGE && !floats(1) && !floats(columns)
+            // A thin stalk beside something nearer is between two depths too, but is level for a pixel or two.
+            let is_level = |[right, down]: [f64; 2]| {
+                let beside =
+                    |sign: f64| [0, 1].map(|axis| f64::from(pixels[index][axis]) + 0.5 + sign * [right, down][axis]);
+                let is_same = |other: f64| (other as f32 / depth - 1.0).abs() < LEVEL;
+                [-1.0, 1.0].into_iter().filter_map(|sign| frame.depth().at(beside(sign))).any(is_same)
+            };
+            depth > 0.0
+                && depth < RANGE
+                && (!floats(1) || is_level([1.0, 0.0]))
+                && (!floats(columns) || is_level([0.0, 1.0]))
         };
         let fruit = observations.iter().filter(|seen| seen.form == Form::Fruit).filter_map(|seen| seen.location.ok());
         let fruit: Vec<_> =
@@ -59,15 +71,16 @@ impl DepthView {
             let point = intrinsics.ray([f64::from(x) + 0.5, f64::from(y) + 0.5]) * f64::from(depths[index]);
             let ([r, g, b], near) = (frame.colour()[(x, y)].0.map(u16::from), point.cast::<f32>());
             red.extend((r > 60 && r > 2 * g.max(b)).then(|| pose * Point3::from(point)));
+            let is_green = g > r.max(b);
             may_be_leaf[index] =
-                g > r.max(b) && fruit.iter().all(|(centre, reach)| (near - centre).norm_squared() > *reach);
-            points.push((index, near));
+                is_green && fruit.iter().all(|(centre, reach)| (near - centre).norm_squared() > *reach);
+            points.push((index, near, is_green));
         }
         let is_leaf = foliage::leaves(&depths, &may_be_leaf, columns, (intrinsics.focal() / block as f64) as f32);
         let turn = pose.rotation.to_rotation_matrix().cast::<f32>();
         let surfaces = points
             .into_iter()
-            .map(|(index, point)| Surface { offset: turn * point, is_leaf: is_leaf[index] })
+            .map(|(index, point, is_green)| Surface { offset: turn * point, is_leaf: is_leaf[index], is_green })
             .collect();
         let disparity = intrinsics.focal() as f32 * BASELINE / block as f32;
         depths.chunks_mut(columns).for_each(|row| fill_shadows(row, disparity));

@@ -41,6 +41,7 @@ struct Scene {
     camera_x: f64,
     /// Where the lasting frame is, if tf has it.
     map: Option<Isometry3<f64>>,
+    colour: Rgb<u8>,
     /// The columns that have depth.
     measured: std::ops::Range<f64>,
 }
@@ -56,6 +57,7 @@ impl Scene {
             now: Duration::from_secs(10),
             camera_x: 0.0,
             map: Some(Isometry3::identity()),
+            colour: Rgb([140, 120, 60]),
             measured: 0.0..640.0,
         }
     }
@@ -82,8 +84,8 @@ impl Scene {
                 (640, 480),
                 |at| if !self.measured.contains(&at[0]) { 0.0 } else { whole.at(at).unwrap() as f32 },
             );
-        let frame = RgbdFrame::new(self.now, RgbImage::from_pixel(640, 480, Rgb([90, 140, 60])), depth, camera(), pose)
-            .unwrap();
+        let frame =
+            RgbdFrame::new(self.now, RgbImage::from_pixel(640, 480, self.colour), depth, camera(), pose).unwrap();
         let detections = balls.iter().zip(organs).filter_map(detection).collect();
         let observations = observe(&frame, detections, &self.pipeline.config.fruit_classes);
         let frames = Frames(self.map.map(|map| ("map".into(), map)).into_iter().collect());

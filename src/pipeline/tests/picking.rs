@@ -142,3 +142,10 @@ fn the_arms_reach_rules_out_a_fruit() {
     );
     assert_eq!((scene.goals(4, &[(FRUIT, RED)]).len(), scene.skip(&FRUIT)), (0, Some(Skip::Unreachable)));
 }
+
+#[test]
+fn a_red_fruit_that_is_located_on_something_green_gets_no_goal() {
+    let mut scene = Scene::new(Config::default());
+    scene.colour = Rgb([90, 140, 60]);
+    assert_eq!((scene.goals(4, &[(FRUIT, RED)]).len(), scene.skip(&FRUIT)), (0, Some(Skip::BehindLeaf)));
+}

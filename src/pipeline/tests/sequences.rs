@@ -141,7 +141,7 @@ impl Watch {
             }
         };
         let camera = Intrinsics::new((16, 12), &[12.0, 0.0, 7.5, 0.0, 12.0, 5.5, 0.0, 0.0, 1.0], "", &[]).unwrap();
-        let colour = RgbImage::from_pixel(16, 12, Rgb([90, 140, 60]));
+        let colour = RgbImage::from_pixel(16, 12, Rgb([140, 120, 60]));
         let frame =
             RgbdFrame::new(self.newest, colour, depth_from((16, 12), |_| 1.02), camera, Isometry3::identity()).unwrap();
         let frames = Frames(has_map.then(|| ("map".into(), Isometry3::identity())).into_iter().collect());
