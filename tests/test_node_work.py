@@ -8,6 +8,7 @@ import sqlite3
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -204,6 +205,7 @@ def test_a_robot_does_not_use_a_simulations_journal_nor_any_other_file(robot, tm
 @pytest.mark.campaign
 def test_no_kill_loses_a_record_or_repeats_a_dose(robot, rounds):
     chance, dosed, robot.shot = random.Random(1), [], demo_shot()
+    ours = set(Path("/proc/self/maps").read_text().split())
     for life in range(rounds(6, 200)):
         # Three lives in a row see one place.
         robot.map_x = 10 * (life // 3)
@@ -211,9 +213,13 @@ def test_no_kill_loses_a_record_or_repeats_a_dose(robot, rounds):
         robot.enable()
         wait_for(lambda: robot.plan and robot.plan.state in (Plan.WORKING, Plan.DONE))
         time.sleep(chance.uniform(0, 0.12))
+        shared = Path(f"/proc/{robot.process.pid}/maps").read_text().split()
         robot.process.kill()
         robot.process.wait()
         time.sleep(0.2)
+        # Fast DDS leaves a killed process's shared memory behind, and runs out of ports in the end.
+        for name in {word for word in shared if word.startswith("/dev/shm/fastrtps")} - ours:
+            Path(name).unlink(missing_ok=True)
         dosed += [np.add(position, [robot.map_x, 0, 0]) for position in robot.sprayer.positions()[len(dosed) :]]
     rows = recorded(robot, "x, y, z, outcome")
     places = np.array([row[:3] for row in rows])

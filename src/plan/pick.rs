@@ -26,6 +26,7 @@ pub fn judge(setting: &Setting, target: &Target, history: &History) -> Result<()
     history.allows(rules.max_attempts)?;
     setting.require_unclaimed(target)?;
 
+    require(target.is_known_from(config.min_views), Skip::TooFewViews)?;
     let (ripe, rival) = target.support(is_picked);
     let agreed = ripe.reaches(rules.min_agreement, rules.min_score) && ripe.score >= MIN_LEAD * rival;
     require(agreed && is_picked(&target.last_called), Skip::Doubtful)?;

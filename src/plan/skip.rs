@@ -53,7 +53,7 @@ pub enum Skip {
     NoTreatment,
     #[error("its class is only reported")]
     ReportOnly,
-    #[error("it has had fewer views than spray.min_views")]
+    #[error("it has had too few recent views")]
     TooFewViews,
     #[error("it has had a dose, whose cooldown runs")]
     Dosed,

@@ -72,7 +72,7 @@ pub fn judge(setting: &Setting, target: &Target, history: &History) -> Result<()
     )?;
     history.allows(MAX_ATTEMPTS)?;
 
-    require(target.views >= rules.min_views, Skip::TooFewViews)?;
+    require(target.is_known_from(rules.min_views), Skip::TooFewViews)?;
     // Diseases that look alike and get the same are no disagreement.
     let gets_the_same = |class: &str| config.treatments.get(class) == Some(treatment);
     let agreed = target.support(gets_the_same).0.reaches(rules.min_agreement, rules.min_score);

@@ -172,6 +172,11 @@ impl Target {
         self.opinions.iter().max_by(|a, b| rank(a.1, b.1)).map_or(&self.last_called, |(class, _)| class)
     }
 
+    /// Whether its opinions rest on this many views, after the old ones have faded.
+    pub fn is_known_from(&self, views: u32) -> bool {
+        self.evidence + 0.5 >= f64::from(views)
+    }
+
     /// The sum of the opinions of some classes, and the best score of any other.
     pub fn support(&self, is_meant: impl Fn(&str) -> bool) -> (Opinion, f64) {
         self.opinions.iter().fold((Opinion::default(), 0.0), |(sum, rival), (class, one)| {
