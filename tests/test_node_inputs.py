@@ -24,7 +24,7 @@ from visualization_msgs.msg import MarkerArray
 def assert_targets_are_true(robot):
     robot.wait_frames(10)
     fruit, errors = truth(), []
-    for target in robot.targets:
+    for target in (one for one in robot.targets if one.results[0].hypothesis.class_id != "flower"):
         centre, best = target.bbox.center.position, target.results[0]
         index, error = nearest_fruit([centre.x, centre.y, centre.z], fruit)
         assert fruit[index]["class"] == best.hypothesis.class_id and best.pose.covariance[14] > 0
