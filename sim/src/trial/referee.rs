@@ -1,10 +1,10 @@
 //! Judges what the robot does against the ground truth, which nothing else in the loop sees.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use nalgebra::{Isometry3, Point3, Translation3, Vector3};
 use parry3d_f64::math::Pose;
-use parry3d_f64::query::intersection_test;
+use parry3d_f64::query::contact;
 use parry3d_f64::shape::SharedShape;
 use serde::Serialize;
 use serde_json::{Map, Value};
@@ -77,8 +77,8 @@ pub struct Referee<'a> {
     pub taken: BTreeSet<usize>,
     pub crated: BTreeSet<usize>,
     unripe_picked: usize,
-    /// The goal's number, and what touched what.
-    pub contacts: BTreeSet<(usize, String)>,
+    /// By the goal's number and what was touched: by which link, and where.
+    pub contacts: BTreeMap<(usize, String), String>,
     errors: Vec<f64>,
     /// For each spray target.
     pub doses: Vec<usize>,
@@ -180,10 +180,13 @@ impl<'a> Referee<'a> {
                 solid.fruit.is_none_or(|fruit| Some(fruit) != self.aim && !self.taken.contains(&fruit))
             };
             for solid in self.solids.iter().filter(is_near).filter(counts) {
-                if intersection_test(&pose, &*body.shape.0, &solid.pose, &*solid.shape.0)
-                    .is_ok_and(|test| test.intersecting)
-                {
-                    self.contacts.insert((self.goals, solid.name.clone()));
+                if let Ok(Some(touch)) = contact(&pose, &*body.shape.0, &solid.pose, &*solid.shape.0, 0.0) {
+                    let at = Point3::from(touch.point2.to_array());
+                    let from_fruit = self.aim.map(|fruit| <[f64; 3]>::from((at - self.house.fruit[fruit].position) * 1e3));
+                    let place = from_fruit.map_or(String::new(), |offset| format!(", {offset:.0?} mm from its fruit"));
+                    let load = if self.held.is_some() { ", with the fruit in hand" } else { "" };
+                    let account = format!("with {}{place}{load}", self.model.links[body.link].0);
+                    self.contacts.entry((self.goals, solid.name.clone())).or_insert(account);
                 }
             }
         }

@@ -48,7 +48,7 @@ pub fn misses(house: &Greenhouse, supervisor: &Supervisor, [picks, sprays]: [boo
             if said.is_empty() { "not found".into() } else { said.join(", ") }
         )
     };
-    let contacts = referee.contacts.iter().map(|(goal, what)| format!("goal {goal} touched {what}"));
+    let contacts = referee.contacts.iter().map(|((goal, what), how)| format!("goal {goal} touched {what} {how}"));
     fruit.chain(patches).map(explain).chain(contacts).collect()
 }
 
