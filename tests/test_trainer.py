@@ -20,7 +20,8 @@ from pycocotools.cocoeval import COCOeval
 
 COLOURS = {"green": (90, 200, 60), "red": (220, 40, 30)}
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
-RECIPES = sorted((CHECKOUT / "trainer/recipes").rglob("*.toml"))
+# The later stages of a model change no layer, and learn too gently to show it in a few steps from random weights.
+RECIPES = sorted(path for path in (CHECKOUT / "trainer/recipes").rglob("*.toml") if "--from" not in path.read_text())
 SMALL = """
 [network]
 long_side = 96

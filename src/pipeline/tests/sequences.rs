@@ -77,25 +77,28 @@ struct Watch {
     doses: Vec<Option<(usize, f64)>>,
     goals: [u32; 2],
     is_disk_broken: bool,
+    has_sprayer: bool,
 }
 
 impl Watch {
-    fn pipeline(folder: &std::path::Path, uptime: f64) -> Pipeline {
+    /// An arm that can pick does that first, so in some sequences one cannot.
+    fn pipeline(folder: &std::path::Path, uptime: f64, has_sprayer: bool) -> Pipeline {
         let arm = |low: f64, high: f64| json!({"workspace": {"min": [low, -0.4, 0], "max": [high, 0.3, 2]}});
         let config = json!({
             "arms": {"left": arm(-1.0, 0.35), "right": arm(-0.35, 1.0)},
             "keep_out.post": {"min": [-0.02, -0.22, 0], "max": [0.02, -0.18, 2]},
             "treatments.septoria": copper(PRE_HARVEST / 86_400.0),
             "pick.max_tilt_degrees": 24,
+            "arms.right.jobs": if has_sprayer { json!(["spray"]) } else { json!(["pick", "spray"]) },
         });
         let moment = Moment { uptime, ..Moment::default() };
         Pipeline::new(configured(config), Journal::open(folder.join("j"), Kind::Robot, "test", moment))
     }
 
-    fn new() -> Self {
+    fn new(has_sprayer: bool) -> Self {
         // In memory, where a commit costs nothing.
         let folder = tempfile::tempdir_in("/dev/shm").unwrap();
-        let (pipeline, now) = (Self::pipeline(folder.path(), 0.0), Duration::from_secs(1_000_000));
+        let (pipeline, now) = (Self::pipeline(folder.path(), 0.0, has_sprayer), Duration::from_secs(1_000_000));
         let (allowed_until, flights, doses, goals) = Default::default();
         Self {
             pipeline,
@@ -109,6 +112,7 @@ impl Watch {
             doses,
             goals,
             is_disk_broken: false,
+            has_sprayer,
         }
     }
 
@@ -193,7 +197,8 @@ impl Watch {
                 self.pipeline.time_jumped(self.now);
             }
             Event::Restart => {
-                (self.pipeline, self.allowed_until) = (Self::pipeline(self.folder.path(), self.uptime), [None; 2])
+                (self.pipeline, self.allowed_until) =
+                    (Self::pipeline(self.folder.path(), self.uptime, self.has_sprayer), [None; 2])
             }
             // SQLite cannot write while a folder has the name of its rollback file.
             Event::BreakDisk(is_broken) => {
@@ -253,8 +258,8 @@ impl Watch {
 fn no_sequence_of_events_gives_a_forbidden_goal() {
     let cases = std::env::var("TOMATOBOT_SEQUENCES").map_or(2000, |count| count.parse().unwrap());
     let goals = std::cell::Cell::new([0; 2]);
-    proptest!(ProptestConfig { cases, ..seeded() }, |(events in prop::collection::vec(event(), 10..80))| {
-        let mut watch = Watch::new();
+    proptest!(ProptestConfig { cases, ..seeded() }, |(events in prop::collection::vec(event(), 10..80), has_sprayer in any::<bool>())| {
+        let mut watch = Watch::new(has_sprayer);
         events.into_iter().for_each(|event| watch.happen(event));
         goals.set([0, 1].map(|job| goals.get()[job] + watch.goals[job]));
     });
