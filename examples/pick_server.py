@@ -4,10 +4,11 @@ import time
 
 import rclpy
 from geometry_msgs.msg import Pose
-from rclpy.action import ActionServer, CancelResponse
+from rclpy.action import ActionServer, CancelResponse, GoalResponse
 from rclpy.action.server import ServerGoalHandle
 from rclpy.callback_groups import ReentrantCallbackGroup
 from rclpy.executors import MultiThreadedExecutor
+from rclpy.time import Time
 from tomatobot_msgs.action import Pick
 
 
@@ -39,9 +40,23 @@ def pick(handle: ServerGoalHandle) -> Pick.Result:
 def main() -> None:
     rclpy.init()
     node = rclpy.create_node("pick_server")
+
+    def decide(goal: Pick.Goal) -> GoalResponse:
+        """A network can deliver a goal long after it was sent."""
+        age = node.get_clock().now() - Time.from_msg(goal.header.stamp)
+        return GoalResponse.ACCEPT if age.nanoseconds < 2.5e9 else GoalResponse.REJECT
+
     # A second thread hears a cancel while the first moves the arm.
     group = ReentrantCallbackGroup()
-    ActionServer(node, Pick, "pick", pick, callback_group=group, cancel_callback=lambda _: CancelResponse.ACCEPT)
+    ActionServer(
+        node,
+        Pick,
+        "pick",
+        pick,
+        callback_group=group,
+        goal_callback=decide,
+        cancel_callback=lambda _: CancelResponse.ACCEPT,
+    )
     rclpy.spin(node, MultiThreadedExecutor(2))
 
 

@@ -7,7 +7,7 @@ fn main() -> anyhow::Result<()> {
     // SAFETY: no other thread exists yet.
     #[expect(unsafe_code)]
     unsafe {
-        tomatobot::disable_telemetry();
+        tomatobot::process::prepare();
     }
     let path = std::env::args_os().nth(1).context("name a photo")?;
     let photo = tomatobot::photo::open(path.as_ref())?.into_rgb8();

@@ -8,6 +8,7 @@
     acceleration: 3.0
     tool_speed: 0.15
     clearance: 0.01
+    max_goal_age: 2.5
     gripper:
       link: tool
       controller: gripper_controller/gripper_cmd

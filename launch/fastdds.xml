@@ -23,4 +23,11 @@
       </userTransports>
     </rtps>
   </participant>
+  <!-- A goal that a broken network has held up for a second is dropped. In a namespace, add it: rq/left/pick/... -->
+  <data_writer profile_name="rq/pick/_action/send_goalRequest">
+    <qos><lifespan><duration><sec>1</sec></duration></lifespan></qos>
+  </data_writer>
+  <data_writer profile_name="rq/spray/_action/send_goalRequest">
+    <qos><lifespan><duration><sec>1</sec></duration></lifespan></qos>
+  </data_writer>
 </profiles>

@@ -14,6 +14,7 @@ import ros
 
 COMPONENTS: dict[str, Callable[[], Environment]] = {
     "onnxruntime": native.onnxruntime,
+    "nvrtc": native.nvrtc,
     "libtorch": native.libtorch,
     "libtorch-cuda": native.libtorch_cuda,
     "librealsense": native.librealsense,

@@ -4,16 +4,17 @@ import os
 import platform
 from pathlib import Path
 
-from cache import CACHE, Environment, conda, wheels
+from cache import CACHE, CHECKOUT, Environment, conda, wheels
 
-ONNXRUNTIME = "1.30.0"
+ONNXRUNTIME = (CHECKOUT / "setup/onnxruntime.version").read_text().strip()
 # Only the shared libraries of these wheels are used, so the machine's own Python version does not matter.
 LIBRARIES_ONLY = ("--no-deps", "--python-version", "3.11")
 CUDA_RUNTIME = "nvidia-cuda-runtime==13.0.96"
+NVRTC = "nvidia-cuda-nvrtc==13.0.88"
 CUDA_LIBRARIES = (
     CUDA_RUNTIME,
     "nvidia-cublas==13.1.0.3",
-    "nvidia-cuda-nvrtc==13.0.88",
+    NVRTC,
     "nvidia-cudnn-cu13==9.19.0.56",
     "nvidia-cufft==12.0.0.61",
     "nvidia-curand==10.4.0.35",
@@ -30,6 +31,23 @@ TORCH_CUDA_LIBRARIES = (
 HAS_GPU = Path("/dev/nvidiactl").exists() and platform.machine() == "x86_64"
 
 
+def onnxruntime_for_cpu() -> Path:
+    return wheels("onnxruntime", *LIBRARIES_ONLY, f"onnxruntime=={ONNXRUNTIME}")
+
+
+def name_cudnn(packages: Path) -> Path:
+    """ONNX Runtime asks for cuDNN by a name that its wheel lacks. Returns the library's folder."""
+    cudnn = packages / "nvidia/cudnn/lib/libcudnn.so"
+    if not cudnn.exists():
+        cudnn.symlink_to("libcudnn.so.9")
+    return cudnn.parent
+
+
+def nvrtc() -> Environment:
+    """CUDA's compiler, which the tests run without a GPU."""
+    return {"LD_LIBRARY_PATH": [wheels("nvrtc", *LIBRARIES_ONLY, NVRTC) / "nvidia/cu13/lib"]}
+
+
 def onnxruntime() -> Environment:
     """The CUDA build on a PC with an NVIDIA driver, otherwise the CPU build, unless the user has named one."""
     environment: Environment = {"ORT_DISABLE_TELEMETRY": "1"}
@@ -37,13 +55,9 @@ def onnxruntime() -> Environment:
         return environment
     if HAS_GPU:
         folder = wheels("onnxruntime-gpu", *LIBRARIES_ONLY, f"onnxruntime-gpu=={ONNXRUNTIME}", *CUDA_LIBRARIES)
-        # The provider asks for cuDNN by a name that the wheel lacks.
-        cudnn = folder / "nvidia/cudnn/lib/libcudnn.so"
-        if not cudnn.exists():
-            cudnn.symlink_to("libcudnn.so.9")
-        environment["LD_LIBRARY_PATH"] = [folder / "nvidia/cu13/lib", cudnn.parent]
+        environment["LD_LIBRARY_PATH"] = [folder / "nvidia/cu13/lib", name_cudnn(folder)]
     else:
-        folder = wheels("onnxruntime", *LIBRARIES_ONLY, f"onnxruntime=={ONNXRUNTIME}")
+        folder = onnxruntime_for_cpu()
     return {**environment, "ORT_DYLIB_PATH": folder / f"onnxruntime/capi/libonnxruntime.so.{ONNXRUNTIME}"}
 
 

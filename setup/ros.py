@@ -9,6 +9,7 @@ import re
 import shlex
 import subprocess
 from pathlib import Path
+from xml.etree import ElementTree
 
 from cache import CACHE, CHECKOUT, Environment, call, component, conda, pip_install
 
@@ -22,15 +23,15 @@ TEST_PACKAGES = (
     "onnx==1.24.0",
     "pyrealsense2==2.56.5.9235",
     "rosbags==0.11.11",
+    "colcon-core==0.21.3",
+    "colcon-cmake==0.2.30",
+    "colcon-ros==0.5.0",
 )
 SITE_PACKAGES = "lib/python3.11/site-packages"
 STAND_INS = [CHECKOUT / "ros/stand_ins" / name for name in ("tf2_msgs", "vision_msgs", "control_msgs")]
 INTERFACE_PACKAGES = [*STAND_INS, CHECKOUT / "ros/tomatobot_msgs"]
-# r2r generates bindings for these and nothing else; it does not follow their dependencies.
-BOUND_PACKAGES = (
-    "std_msgs;std_srvs;geometry_msgs;sensor_msgs;visualization_msgs;diagnostic_msgs;rosgraph_msgs;service_msgs;"
-    "trajectory_msgs;tf2_msgs;vision_msgs;control_msgs;tomatobot_msgs"
-)
+DEPENDENCIES = [str(entry.text) for entry in ElementTree.parse(CHECKOUT / "ros/tomatobot/package.xml").iter("depend")]
+BOUND_PACKAGES = ";".join(name for name in DEPENDENCIES if name.endswith(("_msgs", "_srvs")))
 
 
 def install_wheels(tools: Path, requirements: Path, prefix: Path) -> None:

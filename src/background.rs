@@ -26,3 +26,25 @@ impl Drop for Background {
         let _ = self.thread.take().map(JoinHandle::join);
     }
 }
+
+/// Works on items with `lanes` threads, each with a state of its own, and hands `take` the results in the items' order.
+/// A thread is never more than two items ahead.
+pub fn in_order<I: Sync, S: Default, T: Send>(
+    items: &[I],
+    lanes: usize,
+    work: impl Fn(&mut S, &I) -> T + Sync,
+    mut take: impl FnMut(&I, T) -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
+    std::thread::scope(|scope| {
+        let start = |lane: usize| {
+            let ((done, results), work) = (std::sync::mpsc::sync_channel(1), &work);
+            scope.spawn(move || {
+                let mut state = S::default();
+                items.iter().skip(lane).step_by(lanes).try_for_each(|item| done.send(work(&mut state, item)).ok())
+            });
+            results
+        };
+        let results: Vec<_> = (0..lanes).map(start).collect();
+        items.iter().zip(results.iter().cycle()).try_for_each(|(item, lane)| take(item, lane.recv()?))
+    })
+}

@@ -10,7 +10,7 @@ fn main() -> ExitCode {
     // SAFETY: no other thread exists yet.
     #[expect(unsafe_code)]
     unsafe {
-        tomatobot::disable_telemetry();
+        tomatobot::process::prepare();
     }
-    tomatobot::exit_code(cli::Command::parse().run())
+    tomatobot::process::exit_code(cli::Command::parse().run())
 }

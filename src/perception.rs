@@ -51,6 +51,11 @@ impl Detectors {
         self.0.first().map_or("nothing", Detector::device)
     }
 
+    /// Whether any of them runs on a GPU.
+    pub fn are_on_gpu(&self) -> bool {
+        self.0.iter().any(Detector::is_on_gpu)
+    }
+
     /// The classes that they know.
     pub fn classes(&self) -> Vec<String> {
         self.0.iter().flat_map(|detector| &detector.info().classes).map(|class| class.name.to_string()).collect()
@@ -58,6 +63,6 @@ impl Detectors {
 
     /// What they all find.
     pub fn detect(&mut self, image: &RgbImage) -> Result<Vec<Detection>, ModelError> {
-        Ok(self.0.iter_mut().map(|detector| detector.detect(image)).collect::<Result<Vec<_>, _>>()?.concat())
+        Detector::detect_with_all(&mut self.0, image)
     }
 }

@@ -1,11 +1,24 @@
 //! Text files and the numbers in them.
 
-use std::io;
+use std::io::{self, Read};
 use std::path::Path;
+
+/// The largest file that is read whole.
+const MAX_BYTES: u64 = 1 << 30;
+
+/// Reads a file that is within the limit.
+pub fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
+    let (file, mut bytes) = (std::fs::File::open(path)?, Vec::new());
+    // A pipe has no length to ask for.
+    if file.metadata()?.len() > MAX_BYTES || file.take(MAX_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BYTES {
+        return Err(io::Error::other(format!("it is larger than {MAX_BYTES} bytes")));
+    }
+    Ok(bytes)
+}
 
 /// Reads UTF-8, or the UTF-16 that a byte-order mark announces, as PowerShell writes it. Every line then ends in `\n`.
 pub fn read(path: &Path) -> io::Result<String> {
-    let bytes = std::fs::read(path)?;
+    let bytes = read_bytes(path)?;
     let (text, _, damaged) = encoding_rs::UTF_8.decode(&bytes);
     if damaged {
         Err(io::Error::new(io::ErrorKind::InvalidData, "it is not UTF-8 text"))

@@ -1,13 +1,17 @@
 """The rest of a robot, in rclpy: a camera, an arm and a supervisor around one running node."""
 
 import array
+import contextlib
+import io
 import itertools
 import os
 import subprocess
 import threading
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 
+import PIL.Image
 import rclpy
 from diagnostic_msgs.msg import DiagnosticArray
 from geometry_msgs.msg import TransformStamped
@@ -93,18 +97,75 @@ def demo_shot(index=0):
     return Shot(image_message(colour, "rgb8"), image_message(depth, "16UC1"), pose)
 
 
+def compressed_shot(index=0):
+    def packed(pixels, kind, before=b""):
+        PIL.Image.fromarray(pixels).save(file := io.BytesIO(), kind, quality=90)
+        return array.array("B", before + file.getvalue())
+
+    colour, depth, pose = demo_pixels(index)
+    colour = CompressedImage(format="rgb8; jpeg compressed bgr8", data=packed(colour, "JPEG"))
+    return Shot(
+        colour, CompressedImage(format="16UC1; compressedDepth png", data=packed(depth, "PNG", bytes(12))), pose
+    )
+
+
+@contextlib.contextmanager
+def lone_node(log, **parameters):
+    """The node on a host without peers."""
+    parameters = {**EVERYWHERE, **BELIEVED, "threads": 1, "journal.path": log.with_name("journal.sqlite"), **parameters}
+    with (
+        log.open("w") as file,
+        subprocess.Popen(
+            [PROGRAMS / "tomatobot", "node", "--ros-args", *as_arguments(parameters)], stderr=file
+        ) as node,
+    ):
+        yield
+        node.kill()
+    print(log.read_text()[-3000:])
+
+
+def as_arguments(parameters):
+    return [word for name, value in parameters.items() for word in ("-p", f"{name}:={value}")]
+
+
+def bad_shots():
+    """Each with the words that the diagnostics must say of it."""
+    good, (colour, depth, _) = demo_shot(), demo_pixels(0)
+    cut = image_message(colour, "rgb8")
+    cut.data = cut.data[:1000]
+    return [
+        (replace(good, colour_info=None), "color/camera_info"),
+        (replace(good, depth=None), "on depth/image_raw"),
+        (replace(good, pose=None), "no transform from optical to odom"),
+        (replace(good, colour_info=CameraInfo(width=640, height=480)), "K is all zero"),
+        (replace(good, age=5), "behind the node's clock"),
+        (replace(good, skew=0.1), "skew"),
+        (replace(good, colour=cut), "cut short"),
+        (replace(good, colour=image_message(colour, "yuv444")), "yuv444"),
+        (replace(good, colour=image_message(colour[:240], "rgb8")), "640x240"),
+        (replace(good, depth_frame="elsewhere"), "no transform from elsewhere"),
+        (replace(good, colour=image_message(colour * 0, "rgb8")), "blank"),
+        (replace(good, depth=image_message(depth * 0, "16UC1")), "no measurement"),
+    ]
+
+
 class Camera:
     """Colour is best-effort and depth reliable, as the node must hear both kinds."""
 
-    def __init__(self, node, name="", compressed=False):
+    def __init__(self, node, name="", compressed=False, colour_qos=qos_profile_sensor_data, depth_topic="image_raw"):
+        self._node = node
         self.name, kind = name and f"{name}/", CompressedImage if compressed else Image
         colour, depth = (f"{self.name}{stream}/" for stream in ("color", "depth"))
         self._publishers = [
             node.create_publisher(CameraInfo, f"{colour}camera_info", 5),
             node.create_publisher(CameraInfo, f"{depth}camera_info", 5),
-            node.create_publisher(kind, f"{depth}image_raw{compressed * '/compressedDepth'}", 5),
-            node.create_publisher(kind, f"{colour}image_raw{compressed * '/compressed'}", qos_profile_sensor_data),
+            node.create_publisher(kind, f"{depth}{depth_topic}{compressed * '/compressedDepth'}", 5),
+            node.create_publisher(kind, f"{colour}image_raw{compressed * '/compressed'}", colour_qos),
         ]
+
+    def destroy(self):
+        for publisher in self._publishers:
+            self._node.destroy_publisher(publisher)
 
     def is_heard(self):
         return all(publisher.get_subscription_count() for publisher in self._publishers)
@@ -123,16 +184,24 @@ class Arm:
 
     def __init__(self, node, name="pick"):
         self.manner, self.goals, self.cancelled, self.most_at_once, self._running = "succeed", [], 0, 0, []
+        # How old each goal's image was on arrival.
+        self.ages, self._is_vanishing = [], False
         self._action = Pick if name.endswith("pick") else Spray
         self.server = ActionServer(
             node, self._action, name, self._execute, goal_callback=self._decide, cancel_callback=self._cancel
         )
-        node.create_timer(0.02, self._advance)
+        self._timer = node.create_timer(0.02, self._advance)
 
     def positions(self):
         return [xyz(goal.position) for goal in self.goals]
 
+    def vanish(self):
+        """The executor's own thread destroys the server, as it may be in use."""
+        self._is_vanishing = True
+        wait_for(self._timer.is_canceled)
+
     def _decide(self, goal):
+        self.ages.append(time.time() - Time.from_msg(goal.header.stamp).nanoseconds / 1e9)
         self.goals.append(goal)
         return GoalResponse.REJECT if self.manner == "reject" else GoalResponse.ACCEPT
 
@@ -149,6 +218,9 @@ class Arm:
         return self._action.Result(code=done.result())
 
     def _advance(self):
+        if self._is_vanishing and not self._running:
+            self.server.destroy()
+            self._timer.cancel()
         for handle, done in list(self._running):
             if handle.is_cancel_requested:
                 handle.canceled()
@@ -170,9 +242,9 @@ class Robot:
     Each robot has a namespace of its own, tf and clock included.
     """
 
-    def __init__(self, log):
+    def __init__(self, log, namespace=None):
         assert os.environ.get("TOMATOBOT_ISOLATED"), "run this through setup/isolated.py"
-        self.log, self.process, self.namespace = log, None, f"/robot{os.getpid()}_{next(_numbers)}"
+        self.log, self.process, self.namespace = log, None, namespace or f"/robot{os.getpid()}_{next(_numbers)}"
         self.shot, self.rate, self.beating, self.clock_offset = None, 15, True, None
         self.frames, self.latencies, self.targets, self.health = 0, [], [], {}
         self._context = rclpy.Context()
@@ -212,14 +284,18 @@ class Robot:
         self.node.destroy_node()
         self._context.shutdown()
 
+    def be_a_remote_camera(self):
+        """Compressed and reliable, as realsense-ros publishes by default, with no arm and no heartbeat."""
+        self.camera.destroy()
+        self.camera, self.rate, self.beating = Camera(self.node, compressed=True, colour_qos=5), 6, False
+        self.node.create_timer(0.02, lambda: self.shot and self.publish_pose(self.shot.pose, self.now()))
+        self.arm.vanish()
+        self.sprayer.vanish()
+
     def ros_arguments(self, **parameters):
         topics = (f"/{topic}:={topic}" for topic in ("tf", "tf_static", "diagnostics", "clock"))
         remaps = [word for remap in (f"__ns:={self.namespace}", *topics) for word in ("-r", remap)]
-        return [
-            "--ros-args",
-            *remaps,
-            *(word for name, value in parameters.items() for word in ("-p", f"{name}:={value}")),
-        ]
+        return ["--ros-args", *remaps, *as_arguments(parameters)]
 
     def launch(self, **parameters):
         """Starts the node, in place of any earlier one."""
@@ -267,6 +343,10 @@ class Robot:
 
     def wait_plan(self, state, words=""):
         return wait_for(lambda: (plan := self.plan) and plan.state == state and words in plan.message and plan)
+
+    def megabytes(self, kind):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.split(f"{kind}:")[1].split()[0]) / 1024
 
     def skips(self):
         return {target.skip for target in self.plan.targets}

@@ -31,7 +31,7 @@ def json_lines(text):
 
 def assert_fails(done, *named):
     """One line of error that names the cause, and an exit that is neither success nor a crash."""
-    lines = [line for line in done.stderr.splitlines() if not line.startswith("running on")]
+    lines = [line for line in done.stderr.splitlines() if not line.startswith(("running on", "Setting up"))]
     assert done.returncode == 1 and len(lines) == 1 and lines[0].startswith("error: "), done.stderr
     assert all(str(name) in lines[0] for name in named), done.stderr
 

@@ -114,6 +114,14 @@ def test_unreachable_is_said_before_any_move(adapter):
     assert not adapter.controllers.arm.played and not adapter.controllers.grips
 
 
+def test_a_goal_that_was_held_up_on_its_way_is_not_begun(adapter, robot):
+    goal = pick_goal()
+    goal.header.stamp = stamp(robot.now() - 4)
+    result = adapter.do(goal)
+    assert result.code == Pick.Result.CANCELLED and "max_goal_age" in result.message
+    assert not adapter.controllers.arm.played and not result.stranded
+
+
 def test_a_refinement_moves_the_grasp(adapter, robot):
     refinements = robot.node.create_publisher(Refinement, "refinement", 1)
     closer = Refinement(target_id=5, position=Point(x=0.008, y=0.5, z=1.1))

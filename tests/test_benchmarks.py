@@ -21,6 +21,14 @@ def test_fruit_keeps_its_id_along_a_swinging_row_and_back(rounds):
     )
 
 
+def test_bench_times_every_stage():
+    stages = json.loads(succeed("tomatobot", "bench", "--size", "848x480", "--frames", 3, "--json").stdout)[
+        "milliseconds"
+    ]
+    assert {"decode and register", "organs", "diseases", "locate", "track", "plan"} < set(stages)
+    assert all(0 < median <= p99 <= stages["whole frame"][1] for median, p99 in stages.values())
+
+
 def test_the_planning_benchmark_has_200_targets_and_sends_goals():
     figures = json.loads(succeed("tomatobot-sim", "planning", "--frames", 20).stdout)
     assert figures["targets"] >= 200 and figures["goals"] >= 5

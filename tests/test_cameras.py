@@ -1,6 +1,5 @@
 """The running node, and `record`, with a RealSense, with compressed topics, and with several cameras."""
 
-import array
 import signal
 import subprocess
 from dataclasses import replace
@@ -8,9 +7,9 @@ from dataclasses import replace
 import bags
 import numpy as np
 import pytest
-from peers import Camera, demo_shot, transform, wait_for
+from peers import Camera, compressed_shot, demo_shot, transform, wait_for
 from programs import CHECKOUT, PROGRAMS, assert_fails, assert_one_goal_on_each_of, demo_pixels, run, succeed
-from sensor_msgs.msg import CameraInfo, CompressedImage
+from sensor_msgs.msg import CameraInfo
 from tf2_msgs.msg import TFMessage
 
 
@@ -72,13 +71,7 @@ def test_recording_nothing_is_an_error_and_leaves_no_file(tmp_path):
 
 
 def test_compressed_topics_give_goals(robot):
-    colour, depth, _ = demo_pixels(0)
-    robot.camera = Camera(robot.node, compressed=True)
-    robot.shot = replace(
-        demo_shot(),
-        colour=CompressedImage(format="png", data=array.array("B", bags.png(colour))),
-        depth=CompressedImage(format="16UC1; compressedDepth png", data=array.array("B", bytes(12) + bags.png(depth))),
-    )
+    robot.camera, robot.shot = Camera(robot.node, compressed=True), compressed_shot()
     robot.start(**{"camera.source": "compressed"})
     robot.enable()
     wait_for(lambda: len(robot.arm.goals) >= 4)

@@ -8,7 +8,7 @@ import numpy as np
 import onnx
 import pytest
 from PIL import Image
-from programs import CHECKOUT, PHOTO, assert_fails, json_lines, run, succeed
+from programs import CHECKOUT, DEMO, PHOTO, assert_fails, json_lines, run, succeed
 
 
 def detect(*arguments):
@@ -96,6 +96,26 @@ def test_a_missing_corrupt_or_foreign_model_is_an_error(tmp_path):
 def test_a_missing_runtime_is_an_error():
     done = run("tomatobot", "detect", PHOTO, env={**os.environ, "ORT_DYLIB_PATH": "/absent/libonnxruntime.so"})
     assert_fails(done, "ONNX Runtime", "ORT_DYLIB_PATH")
+
+
+def test_many_photos_on_several_threads_come_in_order_with_the_same_boxes(tmp_path):
+    (tmp_path / "1.500.jpg").write_text("not a photo")
+    one, three = (
+        run("tomatobot", "detect", tmp_path, DEMO / "color", "--json", "--device", "cpu", "--threads", threads)
+        for threads in (1, 3)
+    )
+    assert one.stdout == three.stdout and len(json_lines(one.stdout)) == 10
+    assert three.returncode == 1 and "1.500.jpg" in three.stderr and "3 photos at once" in three.stderr
+
+
+@pytest.mark.parametrize("name", ["organs", "organs-large", "diseases"])
+def test_no_pair_of_products_can_overflow_on_a_cpu_without_vnni(name):
+    graph = onnx.load(CHECKOUT / f"models/{name}.onnx").graph
+    dequantised = {node.input[0] for node in graph.node if node.op_type == "DequantizeLinear"}
+    kernels = [
+        onnx.numpy_helper.to_array(one) for one in graph.initializer if one.name in dequantised and len(one.dims) == 4
+    ]
+    assert max(abs(kernel.astype(int)).max() for kernel in kernels if kernel.shape[1] > 1) == 64
 
 
 def test_auto_says_what_it_chose_and_cuda_is_never_quietly_the_cpu():

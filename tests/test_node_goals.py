@@ -4,7 +4,7 @@ import signal
 import time
 
 import pytest
-from peers import demo_shot, transform, wait_for, xyz
+from peers import Arm, demo_shot, transform, wait_for, xyz
 from programs import assert_one_goal_on_each_of
 from tf2_msgs.msg import TFMessage
 from tomatobot_msgs.action import Pick
@@ -61,6 +61,34 @@ def test_no_goal_before_enable_nor_after_a_restart(robot):
     robot.arm.manner = "succeed"
     wait_for(lambda: len(robot.arm.goals) > 1)
     assert robot.arm.most_at_once == 1
+
+
+def test_after_a_kill_in_mid_goal_a_server_that_is_slow_to_say_so_gets_no_second_one(robot):
+    start_holding(robot)
+    robot.process.kill()
+    # A new server has no status to give, just as one whose status is still on its way.
+    robot.arm.manner = "succeed"
+    robot.arm.vanish()
+    robot.arm = Arm(robot.node)
+    started = time.monotonic()
+    robot.start()
+    assert robot.enable().success
+    wait_for(lambda: robot.arm.goals)
+    assert time.monotonic() - started > 6
+
+
+def test_a_killed_node_s_pick_is_cancelled_when_the_trolley_starts(robot):
+    start_holding(robot)
+    robot.start()
+    robot.wait_frames(10)
+    assert not robot.arm.cancelled
+
+    def drive_on():
+        robot.shot.pose[0] += 0.001
+        return robot.arm.cancelled
+
+    wait_for(drive_on)
+    assert "not ours" in robot.log.read_text()
 
 
 def test_enabling_needs_a_workspace(robot):

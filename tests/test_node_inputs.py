@@ -2,7 +2,6 @@
 
 import json
 import os
-import random
 import subprocess
 import time
 from dataclasses import replace
@@ -11,10 +10,12 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from peers import K, demo_shot, image_message, transform, wait_for
+from peers import K, bad_shots, demo_shot, image_message, transform, wait_for
 from programs import CHECKOUT, PROGRAMS, assert_fails, demo_pixels, nearest_fruit, run, truth
+from rcl_interfaces.msg import Log
 from rcl_interfaces.srv import GetParameters, SetParameters
 from rclpy.parameter import Parameter
+from rclpy.qos import DurabilityPolicy, QoSProfile
 from sensor_msgs.msg import CameraInfo, Image
 from tf2_msgs.msg import TFMessage
 from vision_msgs.msg import Detection2DArray
@@ -30,27 +31,6 @@ def assert_targets_are_true(robot):
         assert fruit[index]["class"] == best.hypothesis.class_id and best.pose.covariance[14] > 0
         errors.append(error)
     assert len(errors) >= 10 and np.median(errors) < 0.003, errors
-
-
-def bad_shots():
-    """Each with the words that the diagnostics must say of it."""
-    good, (colour, depth, _) = demo_shot(), demo_pixels(0)
-    cut = image_message(colour, "rgb8")
-    cut.data = cut.data[:1000]
-    return [
-        (replace(good, colour_info=None), "color/camera_info"),
-        (replace(good, depth=None), "on depth/image_raw"),
-        (replace(good, pose=None), "no transform from optical to odom"),
-        (replace(good, colour_info=CameraInfo(width=640, height=480)), "K is all zero"),
-        (replace(good, age=5), "behind the node's clock"),
-        (replace(good, skew=0.1), "skew"),
-        (replace(good, colour=cut), "cut short"),
-        (replace(good, colour=image_message(colour, "yuv444")), "yuv444"),
-        (replace(good, colour=image_message(colour[:240], "rgb8")), "640x240"),
-        (replace(good, depth_frame="elsewhere"), "no transform from elsewhere"),
-        (replace(good, colour=image_message(colour * 0, "rgb8")), "blank"),
-        (replace(good, depth=image_message(depth * 0, "16UC1")), "no measurement"),
-    ]
 
 
 def test_every_topic_shows_what_the_node_sees(robot):
@@ -71,6 +51,18 @@ def test_every_topic_shows_what_the_node_sees(robot):
     assert 0.01 < changed.mean() < 0.3
     robot.wait_health("camera", "ok", "seeing")
     assert "running organs on" in robot.log.read_text()
+
+
+def test_the_log_reaches_rosout_even_for_a_late_reader(robot):
+    robot.start()
+    lines, latched = [], QoSProfile(depth=100, durability=DurabilityPolicy.TRANSIENT_LOCAL)
+    robot.node.create_subscription(Log, "/rosout", lines.append, latched)
+    robot.enable()
+    first, second = (
+        wait_for(lambda words=words: [line for line in lines if words in line.msg])[0]
+        for words in ("running organs", "enabled")
+    )
+    assert first.name == second.name == f"{robot.namespace[1:]}.tomatobot" and first.level == Log.INFO
 
 
 def test_bad_input_gives_no_goal_is_named_and_never_stops_the_node(robot):
@@ -125,26 +117,6 @@ def test_a_detector_slower_than_the_camera_skips_to_the_newest_frame(robot):
     assert frame_time > 1 / 30 and np.median(robot.latencies[-10:]) < 2 * frame_time + 0.1
 
 
-@pytest.mark.campaign
-def test_memory_stays_flat_under_a_random_mix_of_good_and_bad_frames(robot, rounds):
-    def resident_megabytes():
-        status = Path(f"/proc/{robot.process.pid}/status").read_text()
-        return int(status.split("RssAnon:")[1].split()[0]) / 1024
-
-    good = [demo_shot(index) for index in range(10)]
-    shots, chance = [shot for shot, _ in bad_shots()] + good * 3, random.Random(1)
-    robot.start(**{"trolley.max_speed": 2})
-    robot.enable()
-    sizes = []
-    for frames in (100, rounds(100, 20_000)):
-        for _ in range(frames):
-            robot.publish(chance.choice(shots), robot.now())
-            time.sleep(1 / 30)
-        sizes.append(resident_megabytes())
-    assert robot.process.poll() is None and sizes[1] < sizes[0] + 40, sizes
-    assert robot.arm.most_at_once == 1
-
-
 @pytest.mark.parametrize(
     ("parameters", "named"), [({"pick.min_scor": 0.5}, "min_scor"), ({"models": ["absent.onnx"]}, "absent.onnx")]
 )
@@ -193,7 +165,7 @@ def test_stand_in_messages_have_upstreams_type_hash(name, upstream):
 
 def test_when_inference_fails_the_node_says_so_and_exits(robot, tmp_path):
     model = onnx.load(CHECKOUT / "models/organs.onnx")
-    model.graph.node[-1].output[0] = model.graph.output[0].name = "renamed"
+    model.graph.input[0].type.tensor_type.shape.dim[1].dim_value = 64
     onnx.save(model, tmp_path / "broken.onnx")
     robot.start(models=[str(tmp_path / "broken.onnx")])
     robot.shot = demo_shot()

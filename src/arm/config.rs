@@ -30,6 +30,8 @@ pub struct AdapterConfig {
     pub tool_speed: f64,
     /// The least gap between a link and an obstacle.
     pub clearance: f64,
+    /// A goal whose image is older than this many seconds when it arrives is not begun.
+    pub max_goal_age: f64,
     /// Boxes in the base link's frame, besides those that each goal brings.
     pub keep_out: BTreeMap<String, Region>,
     /// Without it, Pick is not served.
@@ -90,6 +92,7 @@ impl Default for AdapterConfig {
             acceleration: 3.0,
             tool_speed: 0.15,
             clearance: 0.01,
+            max_goal_age: 2.5,
             keep_out: BTreeMap::new(),
             gripper: None,
             nozzle: None,
@@ -116,6 +119,7 @@ impl AdapterConfig {
                 ("speed", config.speed, 0.01, 1.0),
                 ("acceleration", config.acceleration, 0.1, 50.0),
                 ("tool_speed", config.tool_speed, 0.01, 1.0),
+                ("max_goal_age", config.max_goal_age, 0.1, 60.0),
                 ("clearance", config.clearance, 0.0, 0.1),
                 ("gripper.max_opening", config.gripper.as_ref().map_or(0.1, |own| own.max_opening), 0.01, 0.3),
             ],

@@ -100,6 +100,29 @@ impl Intrinsics {
         self.focal[0]
     }
 
+    /// The focal lengths and the centre.
+    pub(crate) fn pinhole(&self) -> [[f32; 2]; 2] {
+        [self.focal, self.centre].map(|pair| pair.map(|pixels| pixels as f32))
+    }
+
+    /// The lens's coefficients, unless it is a fisheye.
+    pub(crate) fn polynomial(&self) -> Option<[f32; 8]> {
+        match self.lens {
+            Lens::Pinhole => Some([0.0; 8]),
+            Lens::Polynomial(coefficients) => Some(coefficients.map(|value| value as f32)),
+            Lens::Fisheye(_) => None,
+        }
+    }
+
+    /// The x of each pixel's ray, row by row, and then each one's y.
+    pub(crate) fn all_rays(&self) -> Vec<f32> {
+        let centres =
+            (0..self.size.1).flat_map(|v| (0..self.size.0).map(move |u| [u, v].map(|at| f64::from(at) + 0.5)));
+        let (rights, downs): (Vec<_>, Vec<_>) =
+            centres.map(|at| self.ray(at)).map(|ray| (ray.x as f32, ray.y as f32)).unzip();
+        [rights, downs].concat()
+    }
+
     /// Refuses an image of another size.
     pub fn check_size(&self, image: &'static str, size: (u32, u32)) -> Result<(), FrameError> {
         if size == self.size { Ok(()) } else { Err(FrameError::Size { image, size, calibrated: self.size }) }

@@ -11,6 +11,7 @@ mod message;
 mod raw;
 #[cfg(feature = "realsense")]
 mod realsense;
+mod registration;
 mod rig;
 mod sync;
 mod tf;
@@ -25,6 +26,9 @@ pub use message::{Header, Image, Info, Message, Pixels, Stream, Transform};
 pub use raw::RawImage;
 #[cfg(feature = "realsense")]
 pub use realsense::open_realsense;
+#[cfg(feature = "cuda")]
+pub(crate) use registration::Projection;
+pub use registration::Registrar;
 pub use rig::{Capture, Geometry, Rig};
 pub use sync::Synchroniser;
 pub(crate) use sync::nearest;

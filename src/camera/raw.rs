@@ -4,9 +4,6 @@ use image::RgbImage;
 
 use super::{DepthImage, FrameError, Stream};
 
-/// The longest side of a frame.
-const MAX_SIDE: u32 = 8192;
-
 /// The fields of an image message.
 #[derive(Clone, Debug, PartialEq)]
 pub struct RawImage {
@@ -25,6 +22,8 @@ pub struct RawImage {
 }
 
 impl RawImage {
+    /// The longest side of a frame.
+    pub const MAX_SIDE: u32 = 8192;
     /// The depth unit of all ROS topics (REP 118).
     pub const MILLIMETRE: f32 = 1e-3;
 
@@ -74,8 +73,8 @@ impl RawImage {
     fn pixels<const BYTES: usize, T>(&self, convert: impl Fn(&[u8; BYTES]) -> T) -> Result<Vec<T>, FrameError> {
         let Self { size: (width, height), ref encoding, step, ref data, .. } = *self;
         let refuse = |cause| Err(FrameError::Pixels(format!("the {width}x{height} {encoding} image {cause}")));
-        if ![width, height].iter().all(|side| (1..=MAX_SIDE).contains(side)) {
-            return refuse(format!("has a side outside 1 to {MAX_SIDE} pixels"));
+        if ![width, height].iter().all(|side| (1..=Self::MAX_SIDE).contains(side)) {
+            return refuse(format!("has a side outside 1 to {} pixels", Self::MAX_SIDE));
         }
         let (row_bytes, step, height) = (width as usize * BYTES, step as usize, height as usize);
         if step < row_bytes || data.len() < step * height {

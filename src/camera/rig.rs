@@ -4,7 +4,8 @@ use anyhow::Result;
 use nalgebra::Isometry3;
 
 use super::{
-    CameraConfig, FrameError, Frames, Header, Image, Info, Intrinsics, RgbdFrame, Stream, TransformTree, WantedFrames,
+    CameraConfig, FrameError, Frames, Header, Image, Info, Intrinsics, Registrar, RgbdFrame, Stream, TransformTree,
+    WantedFrames,
 };
 use crate::calibrate::HandEye;
 
@@ -34,13 +35,13 @@ pub struct Geometry {
 
 impl Capture {
     /// Decodes the images, and registers depth to colour.
-    pub fn frame(&self) -> Result<RgbdFrame, FrameError> {
+    pub fn frame(&self, registrar: &mut Registrar) -> Result<RgbdFrame, FrameError> {
         let Geometry { intrinsics, unaligned, pose, .. } = &self.geometry;
         let (colour, mut depth) = (self.colour.pixels.colour()?, self.depth.pixels.depth()?);
         if let Some((own, to_colour)) = unaligned {
             // Checked first, as registering takes the memory that the calibration asks for.
             intrinsics.check_size("colour", colour.dimensions())?;
-            depth = depth.registered(own, to_colour, intrinsics)?;
+            depth = registrar.register(&depth, own, to_colour, intrinsics)?;
         }
         RgbdFrame::new(self.colour.header.stamp, colour, depth, intrinsics.clone(), *pose)
     }

@@ -15,16 +15,22 @@ const HISTORY: Duration = Duration::from_secs(10);
 /// Localisers date their transforms a little ahead. One from further ahead is left over from before a jump in time.
 const MAX_AHEAD: Duration = Duration::from_secs(2);
 
+/// A live pose is not guessed across a longer silence, as in a break of the network, unless it has not changed.
+const MAX_GAP: Duration = Duration::from_millis(1200);
+
 /// Someone says that a frame hangs from `parent`: for good, or as of a time.
 struct Claim {
     parent: String,
     heard: Option<Duration>,
+    /// The stamp and the pose that it last gave.
+    last: (Duration, [f64; 7]),
 }
 
 /// The transforms of the last seconds, and the static ones.
 pub struct TransformTree {
     registry: Registry,
     claims: HashMap<String, Vec<Claim>>,
+    max_gap: Duration,
 }
 
 fn timestamp(time: Duration) -> Timestamp {
@@ -38,14 +44,14 @@ fn frame_name(name: &str) -> &str {
 
 impl Default for TransformTree {
     fn default() -> Self {
-        Self { registry: Registry::with_max_age(HISTORY), claims: HashMap::new() }
+        Self { registry: Registry::with_max_age(HISTORY), claims: HashMap::new(), max_gap: MAX_GAP }
     }
 }
 
 impl TransformTree {
     /// A tree that forgets only when told to, for a file that may give transforms long before their images.
     pub fn lasting() -> Self {
-        Self { registry: Registry::new(), claims: HashMap::new() }
+        Self { registry: Registry::new(), claims: HashMap::new(), max_gap: Duration::MAX }
     }
 
     /// Forgets what is too old to matter to an image of this time.
@@ -76,11 +82,14 @@ impl TransformTree {
 
         let claims = self.claims.entry(child.into()).or_default();
         let is_same = |claim: &Claim| claim.parent == parent && claim.heard.is_none() == is_static;
-        if claims.last().is_some_and(|latest| !is_same(latest)) {
+        let has_jumped = |&Claim { last: (before, pose), .. }: &Claim| {
+            time.saturating_sub(before) > self.max_gap && pose != message.pose
+        };
+        if claims.last().is_some_and(|latest| !is_same(latest) || has_jumped(latest)) {
             self.registry.remove_frame(child);
         }
         claims.retain(|claim| !is_same(claim) && claim.heard.is_none_or(|heard| now < heard + HISTORY));
-        claims.push(Claim { parent: parent.into(), heard: (!is_static).then_some(now) });
+        claims.push(Claim { parent: parent.into(), heard: (!is_static).then_some(now), last: (time, message.pose) });
         self.registry.add_transform(transform).map_err(|error| refuse(&error))
     }
 
@@ -167,14 +176,24 @@ mod tests {
         let mut tree = TransformTree::default();
         add(&mut tree, ["base", "camera"], 0.5, None);
         add(&mut tree, ["odom", "base"], 0.0, Some(100));
+        add(&mut tree, ["odom", "base"], 1.0, Some(101));
         add(&mut tree, ["odom", "base"], 2.0, Some(102));
         tree
     }
 
     #[test]
     fn the_pose_is_interpolated_and_never_extrapolated() {
-        assert_eq!(camera_x(&trolley(), 101), Ok(1.5));
+        assert_eq!(trolley().lookup("odom", "camera", Duration::from_millis(100_500)).unwrap().translation.x, 1.0);
         assert!(camera_x(&trolley(), 103).is_err());
+    }
+
+    #[test]
+    fn no_pose_is_guessed_across_a_silence_in_which_it_changed() {
+        for (x, expected) in [(2.0, Some(2.5)), (3.0, None)] {
+            let mut tree = trolley();
+            add(&mut tree, ["odom", "base"], x, Some(104));
+            assert_eq!((camera_x(&tree, 103).ok(), camera_x(&tree, 104)), (expected, Ok(x + 0.5)));
+        }
     }
 
     #[test]

@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 use std::io::Write;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::sync_channel;
 
 use anyhow::{Context, Result, anyhow};
 use image::RgbImage;
+use tomatobot::background::in_order;
 use tomatobot::detect::lines::{Entry, Line};
 use tomatobot::detect::{ClassScore, Detection, RuntimeOptions};
 use tomatobot::perception::Detectors;
@@ -48,28 +49,41 @@ impl Detect {
         if photos.is_empty() {
             return failures.finish();
         }
-        let mut detectors = Detectors::open(&self.model, self.runtime)?;
-        if let Some(score) = self.min_score {
-            detectors.0.iter_mut().for_each(|detector| detector.set_min_score(score));
-        }
-        eprintln!("running on {}", detectors.device());
-
-        // The next photo is decoded while the network looks at this one.
-        let (sender, decoded) = sync_channel(0);
-        std::thread::spawn(move || {
-            photos
-                .into_iter()
-                .try_for_each(|photo| sender.send((photo::open(&photo.0).map(|image| image.into_rgb8()), photo)).ok())
-        });
-        let (mut stdout, mut drawn) = (std::io::stdout().lock(), HashSet::new());
-        for (image, (path, name)) in decoded {
-            let Ok(image) = image.map_err(|error| failures.note(error)) else { continue };
-            let detections = detectors.detect(&image)?;
-            writeln!(stdout, "{}", self.describe(&path, &detections)?)?;
-            if let Some(folder) = &self.draw {
-                save_marked(image, &detections, &folder.join(name), &mut drawn)?;
+        // A photo for each thread is quicker than all threads on each photo, as long as there are enough of them.
+        let threads = self.runtime.thread_count();
+        let lanes = if photos.len() >= 2 * threads { threads } else { 1 };
+        let open = || -> Result<_> {
+            let runtime = RuntimeOptions { threads: NonZeroUsize::new(threads / lanes), ..self.runtime };
+            let mut detectors = Detectors::open(&self.model, runtime)?;
+            if let Some(score) = self.min_score {
+                detectors.0.iter_mut().for_each(|detector| detector.set_min_score(score));
             }
-        }
+            Ok(detectors)
+        };
+        let mut detectors = open()?;
+        let is_spread = lanes > 1 && !detectors.are_on_gpu();
+        eprintln!(
+            "running on {}{}",
+            detectors.device(),
+            if is_spread { format!(", {lanes} photos at once") } else { "".into() }
+        );
+
+        let (mut stdout, mut drawn) = (std::io::stdout().lock(), HashSet::new());
+        let prepare = |own: &mut Option<Detectors>, (path, _): &(PathBuf, _)| -> Result<_> {
+            let image = photo::open(path).map(|image| image.into_rgb8());
+            if is_spread && own.is_none() {
+                *own = Some(open()?);
+            }
+            let found = own.as_mut().zip(image.as_ref().ok()).map(|(own, image)| own.detect(image)).transpose()?;
+            Ok((image, found))
+        };
+        in_order(&photos, lanes, prepare, |(path, name), prepared| {
+            let (image, found) = prepared?;
+            let Ok(image) = image.map_err(|error| failures.note(error)) else { return Ok(()) };
+            let detections = found.map_or_else(|| detectors.detect(&image), Ok)?;
+            writeln!(stdout, "{}", self.describe(path, &detections)?)?;
+            self.draw.as_ref().map_or(Ok(()), |folder| save_marked(image, &detections, &folder.join(name), &mut drawn))
+        })?;
         failures.finish()
     }
 

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod bench;
 mod calibrate;
 mod detect;
 mod journal;
@@ -13,6 +14,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use tomatobot::config::Config;
+use tomatobot::process::Completions;
 
 #[cfg(not(feature = "ros"))]
 const NO_ROS: &str = "this build has no ROS: use ./run, or build with --features ros";
@@ -47,6 +49,20 @@ pub enum Command {
     /// Serve the node's goals with an arm's ros2_control controllers
     #[command(after_help = "Example: tomatobot arm --ros-args --params-file launch/arm.yaml")]
     Arm(RosArguments),
+    /// Check a live system, given the node's own ROS arguments, and say how to mend what is wrong
+    #[command(after_help = "Example: tomatobot doctor --ros-args --params-file launch/tomatobot.yaml")]
+    Doctor {
+        /// How long to listen
+        #[arg(long, value_name = "N", default_value_t = 5)]
+        seconds: u16,
+        #[command(flatten)]
+        ros: RosArguments,
+    },
+    /// Time each stage of a frame on this machine
+    #[command(after_help = "Example: tomatobot bench --model organs --size 640x480 --threads 1")]
+    Bench(bench::Bench),
+    #[command(after_help = "Example: source <(tomatobot completions bash)")]
+    Completions(Completions),
 }
 
 #[derive(clap::Args)]
@@ -65,12 +81,16 @@ impl Command {
             Self::Record(command) => command.run(),
             Self::Calibrate(command) => command.run(),
             Self::Journal(command) => command.run(),
+            Self::Bench(command) => command.run(),
+            Self::Completions(command) => command.run::<Self>(),
             #[cfg(feature = "ros")]
             Self::Node(_) => tomatobot::ros::run(),
             #[cfg(feature = "ros")]
             Self::Arm(_) => tomatobot::ros::adapter::run(),
+            #[cfg(feature = "ros")]
+            Self::Doctor { seconds, .. } => tomatobot::ros::doctor::run(std::time::Duration::from_secs(seconds.into())),
             #[cfg(not(feature = "ros"))]
-            Self::Node(_) | Self::Arm(_) => anyhow::bail!(NO_ROS),
+            Self::Node(_) | Self::Arm(_) | Self::Doctor { .. } => anyhow::bail!(NO_ROS),
         }
     }
 }

@@ -66,6 +66,25 @@ impl Candidates {
             .filter(|found| found.bbox.area() > 0.0)
             .collect()
     }
+
+    /// Of the best boxes of two runs on one photo, how many the other run has too, give or take rounding, and how many
+    /// there are.
+    pub fn shared_with(&self, other: &Self, classes: usize) -> [usize; 2] {
+        const BEST: usize = 20;
+        let (mut shared, mut all) = (0, 0);
+        for (these, those) in [(self, other), (other, self)] {
+            let totals: Vec<f32> = these.scores.chunks(classes).map(|row| row.iter().sum()).collect();
+            for (index, _) in (Suppression::Hard { iou: 0.5 }).apply(&these.boxes, &totals, 0.2).take(BEST) {
+                let is_same = |(bbox, scores): (&BBox, &[f32])| {
+                    let mut pairs = scores.iter().zip(&these.scores[index * classes..]);
+                    bbox.iou(&these.boxes[index]) > 0.6 && pairs.all(|(one, another)| (one - another).abs() < 0.25)
+                };
+                shared += usize::from(those.boxes.iter().zip(those.scores.chunks(classes)).any(is_same));
+                all += 1;
+            }
+        }
+        [shared, all]
+    }
 }
 
 #[cfg(test)]

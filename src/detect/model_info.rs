@@ -60,7 +60,7 @@ impl ModelInfo {
     /// The metadata entry.
     pub const KEY: &str = "tomatobot";
     /// The format that this release writes.
-    pub const FORMAT: u32 = 1;
+    pub const FORMAT: u32 = 2;
 
     /// Reads and checks the metadata entry.
     pub fn parse(json: &str) -> Result<Self, String> {
@@ -86,15 +86,15 @@ impl ModelInfo {
 mod tests {
     use super::*;
 
-    const FORMAT_1: &str = r#"{"format":1,"architecture":"faster_rcnn","classes":[{"name":"red","threshold":0.5}],
+    const FORMAT_2: &str = r#"{"format":2,"architecture":"faster_rcnn","classes":[{"name":"red","threshold":0.5}],
         "preprocessing":{"long_side":640,"multiple":32,"padding":114},"anchors":[{"stride":8,"sizes":[[20,20]]}],
         "suppression":{"method":"soft","iou":0.4}}"#;
 
     #[test]
-    fn format_1_opens_and_impossible_or_newer_metadata_is_refused() {
-        assert_eq!(ModelInfo::parse(FORMAT_1).unwrap().suppression, Suppression::Soft { iou: 0.4 });
-        for (from, to, cause) in [(":1,", ":2,", "format is 2"), (":8,", ":0,", "strides"), ("640", "99999", "sides")] {
-            assert!(ModelInfo::parse(&FORMAT_1.replace(from, to)).unwrap_err().contains(cause), "{cause}");
+    fn format_2_opens_and_impossible_or_newer_metadata_is_refused() {
+        assert_eq!(ModelInfo::parse(FORMAT_2).unwrap().suppression, Suppression::Soft { iou: 0.4 });
+        for (from, to, cause) in [(":2,", ":3,", "format is 3"), (":8,", ":0,", "strides"), ("640", "99999", "sides")] {
+            assert!(ModelInfo::parse(&FORMAT_2.replace(from, to)).unwrap_err().contains(cause), "{cause}");
         }
     }
 }

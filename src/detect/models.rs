@@ -1,12 +1,8 @@
 //! The shipped models, which are built into the program, and model files.
 
 use std::borrow::Cow;
-use std::io::Read;
 
 use super::{Detector, ModelError, RuntimeOptions};
-
-/// The largest model file that is read.
-pub const MAX_BYTES: u64 = 1 << 30;
 
 const SHIPPED: [(&str, &[u8]); 3] = [
     ("organs", include_bytes!("../../models/organs.onnx")),
@@ -19,15 +15,8 @@ pub fn read(model: &str) -> Result<Cow<'static, [u8]>, ModelError> {
     if let Some((_, bytes)) = SHIPPED.iter().find(|(name, _)| *name == model) {
         return Ok(Cow::Borrowed(bytes));
     }
-    let read = || {
-        let (file, mut bytes) = (std::fs::File::open(model)?, Vec::new());
-        if file.metadata()?.len() > MAX_BYTES {
-            return Err(std::io::Error::other(format!("it is larger than {MAX_BYTES} bytes")));
-        }
-        file.take(MAX_BYTES).read_to_end(&mut bytes).map(|_| bytes.into())
-    };
     let shipped = SHIPPED.map(|(name, _)| name).join(", ");
-    read().map_err(|cause| ModelError::Unreadable(format!("{model}: {cause}; the shipped models are {shipped}")))
+    crate::text::read_bytes(model.as_ref()).map(Cow::Owned).map_err(|cause| ModelError::Unreadable(format!("{model}: {cause}; the shipped models are {shipped}")))
 }
 
 /// Loads a shipped model or a model file.

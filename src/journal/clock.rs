@@ -1,5 +1,6 @@
 //! The clock that cooldowns run on. It counts only time that has surely passed, so no jump of another ends one early.
 
+use std::sync::LazyLock;
 use std::time::{Duration, SystemTime};
 
 use serde::{Deserialize, Serialize};
@@ -18,9 +19,11 @@ pub struct Moment {
 impl Moment {
     /// This machine's, now.
     pub fn now() -> std::io::Result<Self> {
+        static BOOT: LazyLock<std::io::Result<String>> =
+            LazyLock::new(|| std::fs::read_to_string("/proc/sys/kernel/random/boot_id"));
         let uptime = std::fs::read_to_string("/proc/uptime")?;
         Ok(Self {
-            boot: std::fs::read_to_string("/proc/sys/kernel/random/boot_id")?,
+            boot: BOOT.as_ref().map_err(std::io::Error::kind)?.clone(),
             uptime: uptime.split(' ').next().unwrap_or_default().parse().map_err(std::io::Error::other)?,
             wall: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64(),
         })

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use nalgebra::Point3;
-use rusqlite::{Connection, TransactionBehavior};
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 
 pub use change::Sighting;
 pub use clock::Moment;
@@ -20,6 +20,7 @@ pub use doses::{Dose, Doses};
 pub use file::Kind;
 pub use records::{Mapped, Records, Summary, Table};
 
+use crate::config::Job;
 use crate::dispatch::{Ending, Outcome};
 use crate::plan::Goal;
 use change::Change;
@@ -103,6 +104,16 @@ impl Journal {
     /// How many fruit an arm has picked since its crate was emptied.
     pub fn in_crate(&self, arm: &str) -> u32 {
         self.in_crates.get(arm).copied().unwrap_or(0)
+    }
+
+    /// Whether the last goal of an arm was for this job, and has no known end. A file that cannot tell may hold one.
+    pub fn may_be_running(&self, arm: &str, job: Job) -> bool {
+        let last = "SELECT kind = ?3 AND coalesce(outcome, ?4) = ?4 FROM goals JOIN runs ON run = runs.id
+                    WHERE node = ?1 AND arm = ?2 ORDER BY goals.id DESC LIMIT 1";
+        self.store.as_ref().is_none_or(|(store, _)| {
+            let found = store.query_one(last, [&*self.node, arm, job.name(), &Ending::Unknown.word()], |row| row.get(0));
+            found.optional().map_or(true, |found| found == Some(true))
+        })
     }
 
     /// Lets time pass, and writes what has waited long enough. `now` is the node's clock.

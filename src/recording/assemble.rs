@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 
 use super::{Bag, Messages, Shot, Shots, Skipped};
-use crate::camera::{Capture, Header, Image, Message, Rig, Stream, Synchroniser, TransformTree};
+use crate::camera::{Capture, Header, Image, Message, Registrar, Rig, Stream, Synchroniser, TransformTree};
 use crate::config::Config;
 
 /// How long an image waits for its partner and its transforms, and how many may wait.
@@ -19,6 +19,7 @@ pub struct Assembler<'a> {
     rig: Rig,
     tree: TransformTree,
     sync: Synchroniser<Image>,
+    registrar: Registrar,
     /// Each stream's newest stamp.
     latest: [Duration; 2],
     /// An image from after a reset of the clock, which waits until the earlier ones are out.
@@ -50,6 +51,7 @@ impl<'a> Assembler<'a> {
             rig,
             tree,
             sync,
+            registrar: Registrar::default(),
             latest: [Duration::ZERO; 2],
             after_jump: None,
             has_ended: false,
@@ -89,7 +91,7 @@ impl<'a> Assembler<'a> {
         let depth = depth.ok_or_else(|| lacks("there is no depth image within sync_tolerance of its time".into()))?;
         let geometry = self.rig.geometry(&self.tree, &colour.header, &depth.header).map_err(lacks)?;
         let frames = geometry.frames.clone();
-        let frame = Capture { colour, depth, geometry }.frame();
+        let frame = Capture { colour, depth, geometry }.frame(&mut self.registrar);
         Ok(Shot { frame: frame.map_err(|error| Skipped::Damaged(anyhow!("{name}: {error}")))?, name, frames })
     }
 }

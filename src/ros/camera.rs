@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use crate::camera::{CameraConfig, Capture, Image, Info, Rig, Source, Stream, Synchroniser, TransformTree};
+use crate::camera::{CameraConfig, Capture, Image, Message, Rig, Source, Stream, Synchroniser, TransformTree};
 use crate::config::Config;
 
 /// An image topic is silent after this long without a message.
@@ -58,11 +58,17 @@ impl Camera {
         self.rig.wanted.optional.insert(frame.into());
     }
 
-    pub fn add_info(&mut self, stream: Stream, info: &Info) {
-        self.rig.add_info(stream, info);
+    /// Takes in an image, a calibration, or why a device has none.
+    pub fn hear(&mut self, message: Result<Message, String>, now: Duration) {
+        match message {
+            Ok(Message::Image(stream, image)) => self.add_image(stream, image, now),
+            Ok(Message::Info(stream, info)) => self.rig.add_info(stream, &info),
+            Ok(Message::Transforms { .. }) => {}
+            Err(cause) => self.device_fault = Some(cause),
+        }
     }
 
-    pub fn add_image(&mut self, stream: Stream, image: Image, now: Duration) {
+    fn add_image(&mut self, stream: Stream, image: Image, now: Duration) {
         let stamp = image.header.stamp;
         self.heard[stream as usize] = Some(Instant::now());
         self.untimely[stream as usize] = self.untimely(stream, stamp, now);

@@ -6,6 +6,7 @@ use r2r::diagnostic_msgs::msg::{DiagnosticArray, DiagnosticStatus, KeyValue};
 use r2r::{Publisher, QosProfile};
 
 use super::camera::{SILENCE, below};
+use super::log::Logger;
 use super::messages::header;
 use crate::config::{Config, Job};
 use crate::dispatch::Disabled;
@@ -71,7 +72,7 @@ impl Eyesight {
 pub struct Health {
     publisher: Publisher<DiagnosticArray>,
     name: String,
-    logger: String,
+    logger: Logger,
     device: String,
     published: Instant,
     logged: Instant,
@@ -81,12 +82,12 @@ pub struct Health {
 }
 
 impl Health {
-    pub fn new(node: &mut r2r::Node, config: &Config, device: &str) -> r2r::Result<Self> {
+    pub fn new(node: &mut r2r::Node, logger: &Logger, config: &Config, device: &str) -> r2r::Result<Self> {
         let eyesight = |(name, _)| Eyesight { part: below(name, "camera"), ..Eyesight::default() };
         Ok(Self {
             publisher: node.create_publisher("/diagnostics", QosProfile::default())?,
             name: node.fully_qualified_name()?.trim_start_matches('/').into(),
-            logger: node.logger().into(),
+            logger: logger.clone(),
             device: device.into(),
             published: Instant::now(),
             // Discovery takes a moment, and is no fault.
@@ -114,7 +115,7 @@ impl Health {
         status.push(self.journal_status(pipeline));
         if self.logged.elapsed() >= LOG_AGAIN {
             for part in status.iter().filter(|status| status.level == ERROR) {
-                r2r::log_warn!(&self.logger, "{}: {}", part.hardware_id, part.message);
+                self.logger.warn(format!("{}: {}", part.hardware_id, part.message));
                 self.logged = Instant::now();
             }
         }

@@ -40,7 +40,10 @@ pub enum ArmNews {
 }
 
 /// The stream, and the threads of the devices that feed it.
-pub fn subscribe(node: &mut r2r::Node, config: &Config) -> Result<(BoxStream<'static, Input>, Vec<Background>)> {
+pub type Inputs = (BoxStream<'static, Input>, Vec<Background>);
+
+/// Only what comes from the cameras and tf.
+pub fn cameras(node: &mut r2r::Node, config: &Config) -> Result<Inputs> {
     let (mut all, mut devices) =
         (vec![transforms(node)?.map(|message| Input::Camera(0, Ok(message))).boxed()], Vec::new());
     for (number, (name, camera)) in config.all_cameras().into_iter().enumerate() {
@@ -53,6 +56,12 @@ pub fn subscribe(node: &mut r2r::Node, config: &Config) -> Result<(BoxStream<'st
         };
         all.push(news.map(move |one| Input::Camera(number, one)).boxed());
     }
+    Ok((stream::select_all(all).boxed(), devices))
+}
+
+pub fn subscribe(node: &mut r2r::Node, config: &Config) -> Result<Inputs> {
+    let (cameras, devices) = cameras(node, config)?;
+    let mut all = vec![cameras];
     for (number, (name, arm)) in config.all_arms().into_iter().enumerate() {
         all.push(arm_news(node, &name, &link::jobs(&arm, config))?.map(move |news| Input::Arm(number, news)).boxed());
     }
@@ -98,7 +107,11 @@ fn images(node: &mut r2r::Node, camera: &str, source: Source) -> r2r::Result<Box
         let topic = below(camera, stream.image_topic(source == Source::Compressed));
         let images = match source {
             Source::Compressed => {
-                node.subscribe(&topic, QosProfile::sensor_data())?.map(incoming::compressed_image).boxed()
+                // These cross networks, where one lost packet loses a whole image unless it is asked for again.
+                let repeated = node.subscribe(&topic, QosProfile::sensor_data().reliable())?;
+                stream::select(node.subscribe(&topic, QosProfile::sensor_data())?, repeated)
+                    .map(incoming::compressed_image)
+                    .boxed()
             }
             _ => node.subscribe(&topic, QosProfile::sensor_data())?.map(incoming::image).boxed(),
         };

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use futures::future::pending;
 use r2r::action_msgs::msg::{GoalStatus as Status, GoalStatusArray};
+use r2r::action_msgs::srv::CancelGoal;
 use r2r::tomatobot_msgs::action::{Pick, Spray};
 use r2r::tomatobot_msgs::msg::Refinement;
 use r2r::{Publisher, QosProfile};
@@ -12,12 +13,16 @@ use r2r::{Publisher, QosProfile};
 use super::action::{Client, Sent};
 use super::camera::below;
 use super::goals;
-use crate::config::{ArmConfig, Config, Job};
+use crate::config::{ArmConfig, Config, Job, Timeouts};
 use crate::dispatch::Outcome;
 use crate::plan::{Goal, Task};
 
 /// A new server gets this long to say whether it is running a goal already.
 const INTRODUCTION: Duration = Duration::from_millis(400);
+/// It gets this long if the journal says that it may be. Fast DDS can take 3 s to repeat a message for a late reader.
+const LONG_INTRODUCTION: Duration = Duration::from_secs(7);
+/// How often a server is asked to cancel goals that are not ours.
+const REMINDER: Duration = Duration::from_secs(1);
 /// A goal is lost with its server after this long.
 const LOST: Duration = Duration::from_secs(3);
 
@@ -30,6 +35,11 @@ pub struct Link {
     running: [HashMap<Vec<u8>, Option<Instant>>; 2],
     /// Those of them that we have seen end, or have given up.
     settled: HashSet<Vec<u8>>,
+    /// For each job, whether a goal from before our start may be running, and its server has not said.
+    is_in_doubt: [bool; 2],
+    started: Instant,
+    canceller: r2r::Client<CancelGoal::Service>,
+    reminded: Option<Instant>,
 }
 
 /// The jobs that an arm gets goals for.
@@ -41,7 +51,8 @@ pub fn jobs(arm: &ArmConfig, config: &Config) -> Vec<Job> {
 }
 
 impl Link {
-    pub fn new(node: &mut r2r::Node, name: &str, jobs: &[Job]) -> r2r::Result<Self> {
+    /// `unended` are the jobs that an earlier run may have left a goal of.
+    pub fn new(node: &mut r2r::Node, name: &str, jobs: &[Job], unended: &[Job]) -> r2r::Result<Self> {
         Ok(Self {
             pick: jobs.contains(&Job::Pick).then(|| Client::new(node, &below(name, "pick"))).transpose()?,
             spray: jobs.contains(&Job::Spray).then(|| Client::new(node, &below(name, "spray"))).transpose()?,
@@ -49,6 +60,10 @@ impl Link {
             flight: None,
             running: Default::default(),
             settled: HashSet::new(),
+            is_in_doubt: [Job::Pick, Job::Spray].map(|job| unended.contains(&job)),
+            started: Instant::now(),
+            canceller: node.create_client(&below(name, "pick/_action/cancel_goal"), QosProfile::services_default())?,
+            reminded: None,
         })
     }
 
@@ -56,13 +71,18 @@ impl Link {
     pub fn check_servers(&mut self) -> [bool; 2] {
         self.pick.iter_mut().for_each(Client::check);
         self.spray.iter_mut().for_each(Client::check);
+        for (job, time) in self.presence().into_iter().enumerate() {
+            self.is_in_doubt[job] &= time < Some(LONG_INTRODUCTION);
+        }
         self.servers()
     }
 
     pub fn servers(&self) -> [bool; 2] {
-        let present =
-            [self.pick.as_ref().and_then(Client::present_for), self.spray.as_ref().and_then(Client::present_for)];
-        present.map(|time| time.is_some_and(|time| time >= INTRODUCTION))
+        [0, 1].map(|job| self.presence()[job] >= Some(INTRODUCTION) && !self.is_in_doubt[job])
+    }
+
+    fn presence(&self) -> [Option<Duration>; 2] {
+        [self.pick.as_ref().and_then(Client::present_for), self.spray.as_ref().and_then(Client::present_for)]
     }
 
     /// Whether the server of the goal in flight has gone.
@@ -72,6 +92,7 @@ impl Link {
     }
 
     pub fn set_statuses(&mut self, job: Job, statuses: GoalStatusArray) {
+        self.is_in_doubt[job as usize] = false;
         let before = std::mem::take(&mut self.running[job as usize]);
         for Status { goal_info, status } in statuses.status_list {
             let id = goal_info.goal_id.uuid;
@@ -85,11 +106,26 @@ impl Link {
         self.settled.retain(|id| self.running.iter().any(|goals| goals.contains_key(id)));
     }
 
-    /// Whether a server shows a goal running. An r2r server shows a cancelled one as cancelling for ever, so that
+    /// Whether a server shows a goal running, or may yet. An r2r server shows a cancelled one as cancelling for ever, so that
     /// counts only for as long as a cancel may take.
-    pub fn is_occupied(&self, cancel: Duration) -> bool {
+    pub fn is_occupied(&self, timeouts: &Timeouts) -> bool {
         let mut goals = self.running.iter().flatten().filter(|(id, _)| !self.settled.contains(*id));
-        goals.any(|(_, cancelling)| cancelling.is_none_or(|since| since.elapsed() < cancel))
+        goals.any(|(_, cancelling)| cancelling.is_none_or(|since| since.elapsed() < timeouts.cancel))
+            || (self.is_in_doubt != [false; 2] && self.started.elapsed() < timeouts.goal)
+    }
+
+    /// Asks the server to cancel any pick that it shows while we have none, and says whether it did ask.
+    pub fn cancel_other_picks(&mut self) -> bool {
+        let mut picks = self.running[Job::Pick as usize].iter().filter(|(id, _)| !self.settled.contains(*id));
+        let is_due = self.flight.is_none()
+            && picks.any(|(_, cancelling)| cancelling.is_none())
+            && self.reminded.is_none_or(|at| at.elapsed() >= REMINDER);
+        if is_due {
+            // No id and no stamp stand for all goals. Only their status says that they have stopped.
+            drop(self.canceller.request(&CancelGoal::Request::default()));
+            self.reminded = Some(Instant::now());
+        }
+        is_due
     }
 
     pub fn send(&mut self, goal: &Goal, deadline: Duration) {

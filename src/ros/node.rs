@@ -8,13 +8,13 @@ use futures::future::select_all;
 use futures::{FutureExt, StreamExt};
 use r2r::std_srvs::srv::{SetBool, Trigger};
 use r2r::tomatobot_msgs::msg::Refinement;
-use r2r::{log_error, log_info, log_warn};
 use tokio::time::{MissedTickBehavior, interval, timeout};
 
 use super::camera::Camera;
 use super::health::Health;
 use super::inputs::{self, ArmNews, Input};
 use super::link::{self, Link};
+use super::log::Logger;
 use super::outputs::Outputs;
 use super::runtime::{self, Clock};
 use super::worker::{Look, Worker};
@@ -27,6 +27,7 @@ use crate::perception::Detectors;
 use crate::pipeline::{Order, Pipeline, State};
 use crate::world::{DepthView, Sight};
 
+pub const NAME: &str = "tomatobot";
 /// How often timeouts are checked when nothing else happens.
 const TICK: Duration = Duration::from_millis(50);
 /// A clock that is set back by less than this is being corrected, not reset.
@@ -41,7 +42,7 @@ pub fn run() -> Result<()> {
 
 async fn serve() -> Result<()> {
     let mut stop = pin!(runtime::stop_signal()?);
-    let mut ros = r2r::Node::create(super::arguments::context()?, "tomatobot", "")?;
+    let mut ros = r2r::Node::create(super::arguments::context()?, NAME, "")?;
     let config = Config::from_parameters(parameters::given(&ros))?;
     let mut node = Node::new(&mut ros, config.clone())?;
     let (inputs, _devices) = inputs::subscribe(&mut ros, &config)?;
@@ -80,7 +81,7 @@ async fn next_outcome(links: &mut [Link]) -> (usize, Outcome) {
 }
 
 struct Node {
-    logger: String,
+    logger: Logger,
     clock: Clock,
     latest_time: Duration,
     /// The capture that the worker has is from before a jump in time.
@@ -103,16 +104,18 @@ impl Node {
     fn new(ros: &mut r2r::Node, config: Config) -> Result<Self> {
         let camera = |(name, camera)| Camera::new(name, camera, &config);
         let cameras = config.all_cameras().into_iter().map(camera).collect::<Result<_>>()?;
+        let logger = Logger::of(ros)?;
         let mut detectors = Detectors::open(&config.models, config.runtime())?;
         detectors.configure(&config)?;
-        log_info!(ros.logger(), "running {} on {}", config.models.join(" and "), detectors.device());
-        let kind = if config.use_sim_time { Kind::Simulation } else { Kind::Robot };
-        let path = config.journal.path.clone().map_or_else(|| kind.usual_path(), Ok)?;
-        let journal = Journal::open(path, kind, &ros.fully_qualified_name()?, moment()?);
-        let link = |(name, arm): (String, _)| Link::new(ros, &name, &link::jobs(&arm, &config));
+        logger.info(format!("running {} on {}", config.models.join(" and "), detectors.device()));
+        let journal = open_journal(&config, &ros.fully_qualified_name()?)?;
+        let link = |(name, arm): (String, _)| {
+            let jobs = link::jobs(&arm, &config);
+            let unended: Vec<_> = jobs.iter().copied().filter(|&job| journal.may_be_running(&name, job)).collect();
+            Link::new(ros, &name, &jobs, &unended)
+        };
         Ok(Self {
             links: config.all_arms().into_iter().map(link).collect::<r2r::Result<_>>()?,
-            logger: ros.logger().into(),
             clock: Clock::of(ros),
             latest_time: Duration::ZERO,
             worker_is_outdated: false,
@@ -122,9 +125,10 @@ impl Node {
             turn: 0,
             outputs: Outputs::new(ros, &config)?,
             told: None,
-            health: Health::new(ros, &config, detectors.device())?,
+            health: Health::new(ros, &logger, &config, detectors.device())?,
             worker: Worker::start(detectors, config.fruit_classes.clone()),
             pipeline: Pipeline::new(config, journal),
+            logger,
         })
     }
 
@@ -132,7 +136,7 @@ impl Node {
     fn now(&mut self) -> Duration {
         let now = self.clock.now();
         if now + CLOCK_SLACK < self.latest_time {
-            log_warn!(&self.logger, "time jumped back by {:.1?}: tracking restarts", self.latest_time - now);
+            self.logger.warn(format!("time jumped back by {:.1?}: tracking restarts", self.latest_time - now));
             self.tree.restart();
             self.cameras.iter_mut().for_each(Camera::restart);
             self.pipeline.time_jumped(now);
@@ -145,20 +149,16 @@ impl Node {
     fn on_input(&mut self, input: Input) {
         let now = self.now();
         match input {
-            Input::Camera(number, Ok(Message::Image(stream, image))) => {
-                self.cameras[number].add_image(stream, image, now)
-            }
-            Input::Camera(number, Ok(Message::Info(stream, info))) => self.cameras[number].add_info(stream, &info),
             Input::Camera(number, Ok(Message::Transforms { transforms, is_static })) => {
                 self.on_transforms(number, &transforms, is_static, now);
             }
-            Input::Camera(number, Err(cause)) => self.cameras[number].device_fault = Some(cause),
+            Input::Camera(number, message) => self.cameras[number].hear(message, now),
             Input::Heartbeat => self.pipeline.heartbeat(now),
             Input::Enable(request) => {
                 let outcome = self.set_enabled(request.message.data, now);
                 let success = outcome.is_ok();
                 let (Ok(message) | Err(message)) = outcome;
-                log_info!(&self.logger, "{message}");
+                self.logger.info(&message);
                 self.note_answer(request.respond(SetBool::Response { success, message }));
             }
             Input::Config(config) => self.pipeline.reconfigure(*config),
@@ -179,7 +179,7 @@ impl Node {
     }
 
     fn note_answer(&self, sent: r2r::Result<()>) {
-        sent.unwrap_or_else(|error| log_warn!(&self.logger, "cannot answer the request: {error}"));
+        sent.unwrap_or_else(|error| self.logger.warn(format!("cannot answer the request: {error}")));
     }
 
     fn on_transforms(&mut self, camera: usize, transforms: &[Transform], is_static: bool, now: Duration) {
@@ -238,15 +238,15 @@ impl Node {
         self.health.goals[arm][usize::from(!is_done)] += 1;
         self.pipeline.finish(arm, outcome, now);
         match self.pipeline.arm(arm).1 {
-            _ if is_done => log_info!(&self.logger, "{line}"),
-            None | Some(Disabled::ByRequest) => log_warn!(&self.logger, "{line}"),
-            Some(why) => log_error!(&self.logger, "{line}; disabled: {why}"),
+            _ if is_done => self.logger.info(&line),
+            None | Some(Disabled::ByRequest) => self.logger.warn(&line),
+            Some(why) => self.logger.error(format!("{line}; disabled: {why}")),
         }
     }
 
     fn update_server(&mut self, arm: usize, now: Duration) {
         let link = &mut self.links[arm];
-        let (is_served, is_occupied) = (link.check_servers(), link.is_occupied(self.pipeline.config().timeouts.cancel));
+        let (is_served, is_occupied) = (link.check_servers(), link.is_occupied(&self.pipeline.config().timeouts));
         self.pipeline.set_server(arm, is_served, is_occupied, now);
     }
 
@@ -254,6 +254,10 @@ impl Node {
         let now = self.now();
         for arm in 0..self.links.len() {
             self.update_server(arm, now);
+            if self.pipeline.world().velocity(self.pipeline.config()).is_some() && self.links[arm].cancel_other_picks()
+            {
+                self.logger.warn("cancelling a pick that is not ours: the trolley is moving");
+            }
             if self.links[arm].is_lost() {
                 self.links[arm].cancel();
                 self.links[arm].settle();
@@ -308,7 +312,7 @@ impl Node {
         let link = &mut self.links[arm];
         match order {
             Order::Send(goal, record, deadline) => {
-                log_info!(&self.logger, "{goal}");
+                self.logger.info(&goal);
                 link.send(&goal, deadline);
                 self.outputs.publish_goal(&goal, record, now)?;
             }
@@ -317,11 +321,11 @@ impl Node {
                 link.refinements.publish(&Refinement { header, target_id, position: messages::point(&position) })?;
             }
             Order::Cancel(why) => {
-                log_warn!(&self.logger, "cancelling the goal: {why}");
+                self.logger.warn(format!("cancelling the goal: {why}"));
                 link.cancel();
             }
             Order::Abandon => {
-                log_error!(&self.logger, "disabled: {}", Disabled::ArmSilent);
+                self.logger.error(format!("disabled: {}", Disabled::ArmSilent));
                 link.settle();
             }
         }
@@ -344,6 +348,12 @@ impl Node {
         }
         outcome
     }
+}
+
+pub fn open_journal(config: &Config, node: &str) -> Result<Journal> {
+    let kind = if config.use_sim_time { Kind::Simulation } else { Kind::Robot };
+    let path = config.journal.path.clone().map_or_else(|| kind.usual_path(), Ok)?;
+    Ok(Journal::open(path, kind, node, moment()?))
 }
 
 fn moment() -> Result<Moment> {

@@ -5,7 +5,7 @@ use std::sync::mpsc;
 use anyhow::{Context, Result};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-use crate::camera::{Capture, FrameError, Geometry, RgbdFrame};
+use crate::camera::{Capture, FrameError, Geometry, Registrar, RgbdFrame};
 use crate::detect::ModelError;
 use crate::perception::{Detectors, Observation, observe};
 use crate::world::DepthView;
@@ -30,8 +30,10 @@ pub struct Worker {
 impl Worker {
     pub fn start(mut detectors: Detectors, fruit_classes: Vec<String>) -> Self {
         let ((captures, waiting), (done, outcomes)) = (mpsc::channel::<Capture>(), unbounded_channel());
+        let mut registrar = Registrar::default();
+        registrar.uses_gpu = detectors.are_on_gpu();
         let mut look = move |capture: Capture| -> Outcome {
-            Ok(match capture.frame() {
+            Ok(match capture.frame(&mut registrar) {
                 Ok(frame) => {
                     let observations = observe(&frame, detectors.detect(frame.colour())?, &fruit_classes);
                     let view = DepthView::of(&frame, &observations);

@@ -15,10 +15,9 @@ use futures::{FutureExt, StreamExt};
 use r2r::std_srvs::srv::Trigger;
 use r2r::tomatobot_msgs::action::{Pick, Spray};
 use r2r::tomatobot_msgs::msg::Reach;
-use r2r::{
-    ActionServerGoal, ActionServerGoalRequest, QosProfile, ServiceRequest, WrappedActionTypeSupport, log_info, log_warn,
-};
+use r2r::{ActionServerGoal, ActionServerGoalRequest, QosProfile, ServiceRequest, WrappedActionTypeSupport};
 
+use super::log::Logger;
 use super::runtime::{self, Clock};
 use super::{messages, parameters};
 use crate::arm::{AdapterConfig, Model};
@@ -52,11 +51,12 @@ pub fn run() -> Result<()> {
 async fn serve() -> Result<()> {
     let mut signal = pin!(runtime::stop_signal()?.fuse());
     let mut node = r2r::Node::create(super::arguments::context()?, "tomatobot_arm", "")?;
-    let (config, logger) = (AdapterConfig::from_parameters(parameters::given(&node))?, node.logger().to_owned());
+    let (config, logger) = (AdapterConfig::from_parameters(parameters::given(&node))?, Logger::of(&mut node)?);
     parameters::serve(&mut node, config.clone(), |_, name, _| {
         bail!("parameter {name} is read only when the adapter starts")
     })?;
-    let model = tokio::select! { model = load_model(&mut node, &config) => model?, () = &mut signal => return Ok(()) };
+    let model =
+        tokio::select! { model = load_model(&mut node, &config, &logger) => model?, () = &mut signal => return Ok(()) };
 
     let (sensed, stop, clock) = (RefCell::new(Sensed::default()), Cell::new(false), Clock::of(&node));
     let mut listening = pin!(sensed::listen(&mut node, &sensed, &clock)?);
@@ -66,11 +66,10 @@ async fn serve() -> Result<()> {
     reach.publish(&reach_message(crate::arm::reach(&model, &worker.tools(), &config.base_link)))?;
     let mut requests = requests(&mut node, &config)?;
     let _spinner = runtime::spin(node);
-    log_info!(
-        &logger,
+    logger.info(format!(
         "ready, with the joints {}",
         model.joints.iter().map(|joint| &*joint.name).collect::<Vec<_>>().join(", ")
-    );
+    ));
 
     let mut is_ending = false;
     while !is_ending {
@@ -84,24 +83,24 @@ async fn serve() -> Result<()> {
         let answered = loop {
             tokio::select! {
                 answered = &mut job => break answered,
-                Some(other) = requests.next() => other.refuse().unwrap_or_else(|error| log_warn!(&logger, "{error}")),
+                Some(other) = requests.next() => other.refuse().unwrap_or_else(|error| logger.warn(&error)),
                 () = &mut signal => (is_ending, _) = (true, stop.set(true)),
                 () = &mut listening => bail!("the ROS thread died"),
             }
         };
-        answered.unwrap_or_else(|error| log_warn!(&logger, "cannot answer: {error}"));
+        answered.unwrap_or_else(|error| logger.warn(format!("cannot answer: {error}")));
     }
     Ok(())
 }
 
-async fn load_model(node: &mut r2r::Node, config: &AdapterConfig) -> Result<Model> {
+async fn load_model(node: &mut r2r::Node, config: &AdapterConfig, logger: &Logger) -> Result<Model> {
     let tools = config.gripper.iter().map(|own| &own.link).chain(config.nozzle.iter().map(|own| &own.link));
     let tool = tools.take(1).cloned().collect::<String>();
     if let Some(path) = &config.urdf {
         let read = || Model::new(&crate::text::read(path)?, path.parent().unwrap_or(path), &config.base_link, &tool);
         return read().with_context(|| format!("cannot use the URDF {}", path.display()));
     }
-    log_info!(node.logger(), "waiting for robot_description");
+    logger.info("waiting for robot_description");
     let latched = QosProfile::default().keep_last(1).transient_local();
     let mut descriptions = node.subscribe::<r2r::std_msgs::msg::String>("robot_description", latched)?;
     loop {
@@ -130,11 +129,11 @@ fn requests(node: &mut r2r::Node, config: &AdapterConfig) -> r2r::Result<LocalBo
     Ok(stream::select_all(all).boxed_local())
 }
 
-async fn work(request: Request, worker: &mut Worker<'_>, stop: &Cell<bool>, logger: &str) -> r2r::Result<()> {
+async fn work(request: Request, worker: &mut Worker<'_>, stop: &Cell<bool>, logger: &Logger) -> r2r::Result<()> {
     let told = |done: Result<(), Failure>| {
         let Failure { code, message } = done.err().unwrap_or_default();
         if code != 0 {
-            log_warn!(logger, "{message}");
+            logger.warn(&message);
         }
         (code, message)
     };

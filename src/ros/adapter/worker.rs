@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use nalgebra::{Isometry3, Point3, Translation3, Vector3};
+use r2r::builtin_interfaces::msg::Time;
 use r2r::tomatobot_msgs::action::{Pick, Spray};
 
 use super::controllers::Controllers;
@@ -82,11 +83,16 @@ impl<'a> Worker<'a> {
     }
 
     /// Gives where the arm is, and where it ends.
-    async fn begin(&mut self, deadline: Duration) -> Result<[Joints; 2], Failure> {
+    async fn begin(&mut self, seen: &Time, deadline: &Time) -> Result<[Joints; 2], Failure> {
         if self.is_stranded() {
             return Err(Failure::fault("the last goal left the arm among the plants: call ~/home".into()));
         }
-        let start = self.controllers.begin(deadline).await?;
+        // A network delivers what it held back once a break in it has mended.
+        let age = self.controllers.clock.now().saturating_sub(requests::limit(seen));
+        if age.as_secs_f64() > self.config.max_goal_age {
+            return Err(Failure::cancelled(&format!("the goal's image is {age:.1?} old, past max_goal_age")));
+        }
+        let start = self.controllers.begin(requests::limit(deadline)).await?;
         (self.way_home, self.resets) = (VecDeque::new(), self.controllers.sensed.borrow().resets);
         Ok([start.clone(), self.config.home.clone().map_or(start, Joints::from_vec)])
     }
@@ -141,7 +147,7 @@ impl<'a> Worker<'a> {
             return Err(Failure::fault("no gripper".into()));
         };
         self.controllers.sensed.borrow_mut().refinement = None;
-        let [start, home] = self.begin(requests::limit(&goal.deadline)).await?;
+        let [start, home] = self.begin(&goal.header.stamp, &goal.deadline).await?;
         let to_base = self.to_base(&goal.header.frame_id, &Vector3::zeros())?;
         let obstacles = self.obstacles(
             &requests::surroundings(&goal.surroundings).map_err(Failure::unreachable)?,
@@ -235,7 +241,7 @@ impl<'a> Worker<'a> {
             ))
         };
         let (pulse, aim, velocity, around) = read().map_err(Failure::unreachable)?;
-        let [start, home] = self.begin(requests::limit(&goal.deadline)).await?;
+        let [start, home] = self.begin(&goal.header.stamp, &goal.deadline).await?;
         let (frame, expires, planned) =
             (&goal.header.frame_id, requests::limit(&goal.expires), self.controllers.clock.now());
         let to_base = self.to_base(frame, &velocity)?;

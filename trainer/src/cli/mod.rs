@@ -9,6 +9,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use tomatobot::detect::RuntimeOptions;
+use tomatobot::process::Completions;
 
 use crate::data::{DataSet, LabelledPhoto, Renames, Split, screen, teach};
 
@@ -36,6 +37,8 @@ pub enum Command {
         after_help = "Example: tomatobot-train compare photos/ trainer/recipes/organ-paper/*.toml --steps 500 --out runs/"
     )]
     Compare(compare::Compare),
+    #[command(after_help = "Example: source <(tomatobot-train completions bash)")]
+    Completions(Completions),
 }
 
 impl Command {
@@ -47,6 +50,7 @@ impl Command {
             Self::Eval(command) => command.run(),
             Self::Export(command) => command.run(),
             Self::Compare(command) => command.run(),
+            Self::Completions(command) => command.run::<Self>(),
         }
     }
 }

@@ -1,12 +1,21 @@
 //! Appends nodes and constants to an ONNX graph, and names the values between them.
 
-use tch::Tensor;
+use tch::{Kind, Tensor};
+use tomatobot::detect::Detector;
+use tomatobot::detect::onnx::{self, Attribute};
 
-use super::proto::{self, Attribute, KINDS};
+/// ONNX's element types beside libtorch's.
+pub const KINDS: [(i32, Kind); 5] = [
+    (onnx::FLOAT, Kind::Float),
+    (onnx::UINT8, Kind::Uint8),
+    (onnx::INT8, Kind::Int8),
+    (onnx::INT32, Kind::Int),
+    (onnx::INT64, Kind::Int64),
+];
 
 #[derive(Default)]
 pub struct Builder {
-    pub graph: proto::Graph,
+    pub graph: onnx::Graph,
 }
 
 impl Builder {
@@ -23,7 +32,7 @@ impl Builder {
     ) -> [String; N] {
         let outputs = std::array::from_fn(|index| format!("v{}_{index}", self.graph.node.len()));
         let input = inputs.iter().map(|&name| name.into()).collect();
-        self.graph.node.push(proto::Node {
+        self.graph.node.push(onnx::Node {
             input,
             output: outputs.to_vec(),
             op_type: op.into(),
@@ -34,13 +43,13 @@ impl Builder {
 
     /// Makes `value` the graph's output.
     pub fn output(&mut self, value: &str, name: &str, dimensions: &[&str]) {
-        self.graph.node.push(proto::Node {
+        self.graph.node.push(onnx::Node {
             input: vec![value.into()],
             output: vec![name.into()],
             op_type: "Identity".into(),
             attribute: Vec::new(),
         });
-        self.graph.output.push(proto::Value::new(name, proto::FLOAT, dimensions));
+        self.graph.output.push(onnx::Value::new(name, onnx::FLOAT, dimensions));
     }
 
     pub fn named(&mut self, name: &str, tensor: &Tensor) -> String {
@@ -48,7 +57,7 @@ impl Builder {
             KINDS.into_iter().find(|(_, kind)| *kind == tensor.kind()).expect("only listed kinds are exported");
         let mut raw_data = vec![0; tensor.numel() * tensor.kind().elt_size_in_bytes()];
         tensor.contiguous().copy_data_u8(&mut raw_data, tensor.numel());
-        self.graph.initializer.push(proto::Tensor { dims: tensor.size(), data_type, name: name.into(), raw_data });
+        self.graph.initializer.push(onnx::Tensor { dims: tensor.size(), data_type, name: name.into(), raw_data });
         name.into()
     }
 
@@ -86,5 +95,17 @@ impl Builder {
 
     pub fn cast(&mut self, input: &str, to: i32) -> String {
         self.op("Cast", &[input], &[Attribute::int("to", to.into())])
+    }
+
+    /// A cast, if the two types differ.
+    pub fn convert(&mut self, input: String, from: i32, to: i32) -> String {
+        if from == to { input } else { self.cast(&input, to) }
+    }
+
+    /// These dimensions of the image, as floats.
+    pub fn image_sides(&mut self, dimensions: &[i64]) -> String {
+        let shape = self.op("Shape", &[Detector::IMAGE], &[]);
+        let sides = self.op_with_ints("Gather", &shape, dimensions);
+        self.cast(&sides, onnx::FLOAT)
     }
 }

@@ -3,20 +3,24 @@
 mod builder;
 mod layers;
 mod model;
+mod parameters;
 mod parity;
-mod proto;
+mod proposals;
 mod quantise;
 mod second_stage;
 
 use std::path::Path;
 
 use anyhow::Result;
-use tomatobot::detect::{Architecture, Class, Detector, Device, ModelInfo, PADDING, Preprocessing, RuntimeOptions};
+use prost::Message;
+use tomatobot::detect::{
+    Architecture, Class, Detector, Device, ModelInfo, PADDING, Preprocessing, RuntimeOptions, onnx,
+};
 use tomatobot::photo;
 
-use layers::Storage;
 use model::ModelOrigin;
 pub use model::StoredModel;
+use parameters::Storage;
 
 use crate::data::{LabelledPhoto, spread};
 use crate::eval::{self, Outputs, Trial};
@@ -62,23 +66,26 @@ pub fn export(
     };
     // A GPU rounds differently, and the integer operators are the CPU's.
     let on_cpu = RuntimeOptions { device: Device::Cpu, ..options };
-    let load =
-        |graph: &proto::Graph| -> Result<_> { Ok(Detector::load(&model::encode(graph, &info, &origin)?, on_cpu)?) };
+    let load = |graph: &onnx::Graph| -> Result<_> {
+        Ok(Detector::load(&model::file(graph, &info, &origin)?.encode_to_vec(), on_cpu)?)
+    };
+    let with_gpu_graph = |graph: &onnx::Graph, info: &ModelInfo, element| -> Result<_> {
+        let mut file = model::file(graph, info, &origin)?;
+        file.set_gpu_graph(&model::graph(&network, weights, Storage::Shared(graph, element)));
+        Ok(file)
+    };
 
     let mut graph = model::graph(&network, weights, Storage::Float);
-    let mut exact = load(&graph)?;
+    let for_gpu = with_gpu_graph(&graph, &info, onnx::FLOAT)?.for_gpu().map_err(anyhow::Error::msg)?;
+    let mut exact = [load(&graph)?, Detector::load(&for_gpu, on_cpu)?];
     let count = |photo: &&LabelledPhoto| photo.labels.len();
     for (photo, turn) in
         training.iter().min_by_key(count).into_iter().chain(training.iter().max_by_key(count)).zip([true, false])
     {
         let photo = photo::open(&photo.path)?;
         let portrait = photo.height() > photo.width();
-        parity::check(
-            &network,
-            weights,
-            &mut exact,
-            &if portrait == turn { photo } else { photo.rotate90() }.into_rgb8(),
-        )?;
+        let photo = if portrait == turn { photo } else { photo.rotate90() }.into_rgb8();
+        parity::check(&network, weights, &mut exact, &photo)?;
     }
 
     let judges: Vec<_> = if validation.is_empty() {
@@ -91,8 +98,8 @@ pub fn export(
     }
     let mut outputs = Outputs::of(&mut load(&graph)?, &judges)?;
     if recipe.export.precision == Precision::Int8 {
-        let scales = quantise::calibrate(&network, weights, info.preprocessing, &spread(training, CALIBRATION_PHOTOS))?;
-        let integer = model::graph(&network, weights, Storage::Bytes(&scales));
+        let typical = quantise::calibrate(&network, weights, info.preprocessing, &spread(training, CALIBRATION_PHOTOS))?;
+        let integer = model::graph(&network, weights, Storage::Bytes(&typical));
         let integer_outputs = Outputs::of(&mut load(&integer)?, &judges)?;
         let [before, after] =
             [&outputs, &integer_outputs].map(|outputs| Trial::new(outputs, &info, recipe).mean_ap50());
@@ -112,7 +119,7 @@ pub fn export(
         info.classes.iter().map(|class| format!("{} {:.2}", class.name, class.threshold)).collect();
     let basis = if validation.is_empty() { "training photos; --val gives better ones" } else { "validation photos" };
     eprintln!("thresholds: {} (from {} {basis})", thresholds.join(", "), judges.len());
-    let bytes = model::encode(&graph, &info, &origin)?;
+    let bytes = with_gpu_graph(&graph, &info, onnx::HALF)?.encode_to_vec();
     replace(path, |path| Ok(std::fs::write(path, bytes)?))?;
     Ok((info, outputs))
 }

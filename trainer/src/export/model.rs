@@ -1,14 +1,13 @@
 //! A whole model file: written from a network, and read back to fine-tune it.
 
 use anyhow::{Context, Result, ensure};
-use prost::Message;
 use serde::{Deserialize, Serialize};
 use tch::{Kind, Tensor};
-use tomatobot::detect::{ModelInfo, faster_rcnn, models, yolo};
+use tomatobot::detect::{ModelInfo, faster_rcnn, models, onnx, yolo};
 
-use super::builder::Builder;
-use super::layers::{LayerWriter, Storage};
-use super::proto::{self, KINDS};
+use super::builder::{Builder, KINDS};
+use super::layers::LayerWriter;
+use super::parameters::Storage;
 use super::quantise::along_rows;
 use super::second_stage;
 use crate::network::{Network, Shape, Weights};
@@ -24,35 +23,35 @@ pub struct ModelOrigin {
     pub steps: u64,
 }
 
-pub fn graph(network: &Network, weights: &Weights, storage: Storage) -> proto::Graph {
+pub fn graph(network: &Network, weights: &Weights, storage: Storage) -> onnx::Graph {
     let mut writer = LayerWriter { onnx: Builder::default(), network, weights, storage };
     let maps = writer.maps();
     let values = writer.onnx.concat(&network.anchor_maps.iter().map(|&id| maps[id].as_str()).collect::<Vec<_>>(), 0);
     if let Some(head) = &network.roi_head {
-        let table = second_stage::write(&mut writer, head, &values, &maps[head.map]);
+        let table = second_stage::write(&mut writer, head, &values, &maps);
         let columns = faster_rcnn::row_length(network.shape.classes.len()).to_string();
         writer.onnx.output(&table, faster_rcnn::OUTPUT, &["proposal_count", &columns]);
     } else {
         writer.onnx.output(&values, yolo::OUTPUT, &["anchors", &network.anchor_values.to_string()]);
     }
-    proto::Graph { name: "tomatobot".into(), ..writer.onnx.graph }
+    onnx::Graph { name: "tomatobot".into(), ..writer.onnx.graph }
 }
 
-pub fn encode(graph: &proto::Graph, info: &ModelInfo, origin: &ModelOrigin) -> Result<Vec<u8>> {
+/// A file with this graph, and no other for a GPU.
+pub fn file(graph: &onnx::Graph, info: &ModelInfo, origin: &ModelOrigin) -> Result<onnx::Model> {
     let metadata = [(ModelInfo::KEY, serde_json::to_string(info)?), (ORIGIN_KEY, serde_json::to_string(origin)?)];
-    let model = proto::Model {
+    Ok(onnx::Model {
         ir_version: 8,
         producer_name: env!("CARGO_PKG_NAME").into(),
         graph: graph.clone(),
-        opset_import: vec![proto::OperatorSet { version: 17 }],
-        metadata_props: metadata.map(|(key, value)| proto::Property { key: key.into(), value }).into(),
-    };
-    Ok(model.encode_to_vec())
+        opset_import: vec![onnx::OperatorSet { version: 17 }],
+        metadata_props: metadata.map(|(key, value)| onnx::Property { key: key.into(), value }).into(),
+    })
 }
 
 pub struct StoredModel {
     pub origin: ModelOrigin,
-    tensors: Vec<proto::Tensor>,
+    tensors: Vec<onnx::Tensor>,
 }
 
 impl StoredModel {
@@ -62,12 +61,9 @@ impl StoredModel {
     }
 
     fn decode(bytes: &[u8]) -> Result<Self> {
-        let model = proto::Model::decode(bytes)?;
-        let entry = |key| {
-            model.metadata_props.iter().find(|entry| entry.key == key).context("it was not written by tomatobot-train")
-        };
-        ModelInfo::parse(&entry(ModelInfo::KEY)?.value).map_err(anyhow::Error::msg)?;
-        let origin: ModelOrigin = serde_json::from_str(&entry(ORIGIN_KEY)?.value)?;
+        let model = onnx::Model::read(bytes).map_err(anyhow::Error::msg)?;
+        model.property(ModelInfo::KEY).and_then(ModelInfo::parse).map_err(anyhow::Error::msg)?;
+        let origin: ModelOrigin = serde_json::from_str(model.property(ORIGIN_KEY).map_err(anyhow::Error::msg)?)?;
         origin.recipe.check()?;
         Ok(Self { origin, tensors: model.graph.initializer })
     }

@@ -13,19 +13,19 @@ const MAX_SCORE_OFF: f32 = 0.002;
 
 /// Nearly tied proposals may swap places in suppression. So each of the graph's best boxes must be one that
 /// the trainer computes, chosen or not, and most of the trainer's own choice must be in the graph's.
-pub fn check(network: &Network, weights: &Weights, exported: &mut Detector, photo: &RgbImage) -> Result<()> {
-    let mut letterbox = Letterbox::default();
-    letterbox.fill(photo, exported.info().preprocessing);
-    let mut expected = trainer_candidates(network, weights, letterbox.input())?;
-    let bounds = BBox::of_image(letterbox.input().dimensions());
-    expected.boxes.iter_mut().for_each(|bbox| *bbox = bbox.clipped_to(&bounds));
-    let found = exported.candidates(letterbox.input())?;
-    let classes = network.shape.classes.len();
-    let (wrong, lost) = (unmatched(&found, &expected, classes), unmatched(&expected, &found, classes));
-    ensure!(
-        wrong == 0 && lost < COMPARED / 2,
-        "the ONNX graph disagrees with the trainer: of the {COMPARED} best boxes, {wrong} are wrong and {lost} missing"
-    );
+pub fn check(network: &Network, weights: &Weights, graphs: &mut [Detector; 2], photo: &RgbImage) -> Result<()> {
+    let (mut letterbox, classes) = (Letterbox::default(), network.shape.classes.len());
+    let input = letterbox.of(photo, graphs[0].info().preprocessing);
+    let mut expected = trainer_candidates(network, weights, input)?;
+    expected.boxes.iter_mut().for_each(|bbox| *bbox = bbox.clipped_to(&BBox::of_image(input.dimensions())));
+    for (graph, device) in graphs.iter_mut().zip(["CPU", "GPU"]) {
+        let found = graph.candidates(input)?;
+        let (wrong, lost) = (unmatched(&found, &expected, classes), unmatched(&expected, &found, classes));
+        ensure!(
+            wrong == 0 && lost < COMPARED / 2,
+            "the graph for a {device} disagrees with the trainer: of the {COMPARED} best boxes, {wrong} are wrong and {lost} missing"
+        );
+    }
     Ok(())
 }
 

@@ -22,26 +22,32 @@ impl ByteScale {
     }
 }
 
-/// The scale of each layer's output. It covers a typical photo's extremes, so one odd photo cannot coarsen it.
+/// What a layer puts out on typical photos.
+pub struct Typical {
+    pub scale: ByteScale,
+    /// Of each channel.
+    pub means: Tensor,
+}
+
+/// Each layer's output. Its scale covers a typical photo's extremes, so one odd photo cannot coarsen it.
 pub fn calibrate(
     network: &Network,
     weights: &Weights,
     how: Preprocessing,
     photos: &[&LabelledPhoto],
-) -> Result<Vec<ByteScale>> {
-    let mut sums = vec![[0.0; 2]; network.graph.layers().len()];
+) -> Result<Vec<Typical>> {
+    let mut sums: Vec<_> = network.graph.layers().iter().map(|_| ([0.0; 2], Tensor::from(0f32))).collect();
     let mut letterbox = Letterbox::default();
     for photo in photos {
-        letterbox.fill(&photo::open(&photo.path)?.into_rgb8(), how);
-        for (sum, map) in
-            sums.iter_mut().zip(Forward::inference(network, weights).maps(&pixel_batch([letterbox.input()])))
-        {
+        let input = letterbox.of(&photo::open(&photo.path)?.into_rgb8(), how);
+        for ((sum, means), map) in sums.iter_mut().zip(Forward::inference(network, weights).maps(&pixel_batch([input]))) {
             let (low, high) = map.permute([0, 2, 3, 1]).aminmax(None, false);
             *sum = [sum[0] + low.double_value(&[]), sum[1] + high.double_value(&[])];
+            *means = &*means + map.mean_dim(&[0, 2, 3][..], false, Kind::Float);
         }
     }
     let count = photos.len() as f64;
-    let mut scales: Vec<_> = sums.iter().map(|[low, high]| ByteScale::covering(low / count, high / count)).collect();
+    let mut scales: Vec<_> = sums.iter().map(|([low, high], _)| ByteScale::covering(low / count, high / count)).collect();
     scales[Graph::IMAGE] = ByteScale { step: PIXEL_SPREAD.recip() as f32, zero: PADDING };
     for (id, layer) in network.graph.layers().iter().enumerate() {
         // With the scale unchanged, the runtime can work on the bytes themselves.
@@ -49,12 +55,12 @@ pub fn calibrate(
             scales[id] = scales[*input];
         }
     }
-    Ok(scales)
+    Ok(scales.into_iter().zip(sums).map(|(scale, (_, means))| Typical { scale, means: means / count }).collect())
 }
 
-/// Signed bytes, and the step of each output channel, which is at least `smallest_steps`.
-pub fn weight_bytes(weights: &Tensor, smallest_steps: &Tensor) -> (Tensor, Tensor) {
-    let steps = (weights.flatten(1, -1).abs().amax([1], false) / 127.0).maximum(smallest_steps).clamp_min(1e-12);
+/// Signed bytes up to `limit`, and the step of each output channel, which is at least `smallest_steps`.
+pub fn weight_bytes(weights: &Tensor, limit: f64, smallest_steps: &Tensor) -> (Tensor, Tensor) {
+    let steps = (weights.flatten(1, -1).abs().amax([1], false) / limit).maximum(smallest_steps).clamp_min(1e-12);
     ((weights / along_rows(&steps, weights)).round().to_kind(Kind::Int8), steps)
 }
 

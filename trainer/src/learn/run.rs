@@ -53,8 +53,8 @@ pub fn train(
     let mut checkpoint = origin.resume_or_start(run, photos)?;
     checkpoint.optimiser = checkpoint.optimiser.to_device(device);
     let (network, recipe) = (checkpoint.network(), checkpoint.state.recipe.clone());
-    let photos = data::shrunk(photos, &recipe, &run.join("photos"))?;
     let threads = options.threads.map_or_else(std::thread::available_parallelism, Ok).map(NonZeroUsize::get)?;
+    let photos = data::shrunk(photos, &recipe, &run.join("photos"), threads)?;
     eprintln!("training on {device:?} with {threads} threads");
     let stepper = Stepper::new(&network, Sampler::new(&photos, &recipe, &network.shape.classes)?, &recipe, threads);
     tch::set_num_threads(1);
@@ -102,7 +102,7 @@ pub fn train(
 fn device(asked: Device) -> Result<tch::Device> {
     let found = if asked == Device::Cpu { tch::Device::Cpu } else { tch::Device::cuda_if_available() };
     ensure!(
-        asked != Device::Cuda || found.is_cuda(),
+        matches!(asked, Device::Auto | Device::Cpu) || found.is_cuda(),
         "cannot use CUDA: libtorch finds no NVIDIA GPU, or libtorch_cuda.so is not loaded"
     );
     Ok(found)

@@ -6,12 +6,10 @@ mod yolo;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
+use tomatobot::text;
 
 use super::Label;
-
-/// Enough for a COCO file of a million boxes.
-const MAX_FILE_BYTES: u64 = 1 << 30;
 
 /// Where one photo has labels in several formats, the first of these is used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,19 +53,14 @@ impl Reader {
             || path.iter().rev().take(3).any(|part| part == "labels") && !path.ends_with(yolo::CLASS_LIST);
         Ok(match path.extension().and_then(|extension| extension.to_str()).map(str::to_lowercase).as_deref() {
             _ if is_hidden => Vec::new(),
-            Some("xml") => vec![voc::parse(&text(path)?, path)?],
-            Some("json") => json::parse(&text(path)?, path)?,
+            Some("xml") => vec![voc::parse(&text::read(path)?, path)?],
+            Some("json") => json::parse(&text::read(path)?, path)?,
             Some("txt") if has_photo || in_labels_folder() => {
-                vec![yolo::parse(&text(path)?, path, self.names.near(path)?)?]
+                vec![yolo::parse(&text::read(path)?, path, self.names.near(path)?)?]
             }
             _ => Vec::new(),
         })
     }
-}
-
-fn text(path: &Path) -> Result<String> {
-    ensure!(path.metadata()?.len() <= MAX_FILE_BYTES, "it is larger than {MAX_FILE_BYTES} bytes");
-    Ok(tomatobot::text::read(path)?)
 }
 
 #[cfg(test)]

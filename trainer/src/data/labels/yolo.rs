@@ -8,7 +8,7 @@ use serde::Deserialize;
 use tomatobot::detect::BBox;
 use tomatobot::text::number;
 
-use super::{Entry, Format, text};
+use super::{Entry, Format};
 use crate::data::Label;
 
 /// labelImg's list of classes.
@@ -50,7 +50,7 @@ fn names_in(folder: &Path) -> Option<Result<ClassNames>> {
         .map(|name| folder.join(name))
         .find(|path| path.is_file())?;
     let read = || -> Result<_> {
-        let text = text(&path)?;
+        let text = tomatobot::text::read(&path)?;
         if path.ends_with(CLASS_LIST) {
             return Ok(text.trim_end().lines().map(String::from).enumerate().collect());
         }

@@ -1,12 +1,23 @@
-//! The part of ONNX's protobuf schema that our models use. Field numbers are those of `onnx.proto`.
+//! The part of ONNX's protobuf schema that our models use. Names and numbers are those of `onnx.proto`.
+#![expect(missing_docs)]
 
+use std::collections::HashSet;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
 use prost::Message;
+
+/// The names of the image's varying dimensions.
+pub const ROWS: &str = "rows";
+pub const COLUMNS: &str = "columns";
+/// The metadata entry with a second graph: in half precision, and with no shape that depends on the pixels.
+const GPU_GRAPH: &str = "tomatobot.gpu";
 
 pub const FLOAT: i32 = 1;
 pub const UINT8: i32 = 2;
 pub const INT8: i32 = 3;
 pub const INT32: i32 = 6;
 pub const INT64: i32 = 7;
+pub const HALF: i32 = 10;
 
 #[derive(Clone, PartialEq, Message)]
 pub struct Model {
@@ -20,6 +31,35 @@ pub struct Model {
     pub opset_import: Vec<OperatorSet>,
     #[prost(message, repeated, tag = "14")]
     pub metadata_props: Vec<Property>,
+}
+
+impl Model {
+    pub fn read(bytes: &[u8]) -> Result<Self, String> {
+        Self::decode(bytes).map_err(|error| format!("it is not a whole ONNX file: {error}"))
+    }
+
+    pub fn property(&self, key: &str) -> Result<&str, String> {
+        let entry = self.metadata_props.iter().find(|entry| entry.key == key);
+        entry.map(|entry| &*entry.value).ok_or_else(|| "it was not written by tomatobot-train".into())
+    }
+
+    /// Stores the graph for a GPU. A value that it reads and does not define is one of the main graph's constants.
+    pub fn set_gpu_graph(&mut self, graph: &Graph) {
+        let value = BASE64_STANDARD.encode(graph.encode_to_vec());
+        self.metadata_props.push(Property { key: GPU_GRAPH.into(), value });
+    }
+
+    /// A whole model file, with that graph in place of the main one.
+    pub fn for_gpu(&self) -> Result<Vec<u8>, String> {
+        let stored = BASE64_STANDARD.decode(self.property(GPU_GRAPH)?).ok();
+        let mut graph = stored.and_then(|bytes| Graph::decode(&*bytes).ok()).ok_or("its graph for a GPU is damaged")?;
+        let mut lacking: HashSet<_> = graph.node.iter().flat_map(|node| node.input.iter().cloned()).collect();
+        graph.initializer.iter().for_each(|own| _ = lacking.remove(&own.name));
+        graph
+            .initializer
+            .extend(self.graph.initializer.iter().filter(|shared| lacking.contains(&shared.name)).cloned());
+        Ok(Self { graph, ..self.clone() }.encode_to_vec())
+    }
 }
 
 #[derive(Clone, PartialEq, Message)]
@@ -156,12 +196,3 @@ impl Value {
         Self { name: name.into(), of: Type { tensor: TensorType { element, shape } } }
     }
 }
-
-/// ONNX's element types beside libtorch's.
-pub const KINDS: [(i32, tch::Kind); 5] = [
-    (FLOAT, tch::Kind::Float),
-    (UINT8, tch::Kind::Uint8),
-    (INT8, tch::Kind::Int8),
-    (INT32, tch::Kind::Int),
-    (INT64, tch::Kind::Int64),
-];

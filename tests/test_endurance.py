@@ -1,0 +1,75 @@
+"""The running node on looping input with random faults. Under --soak it lasts an hour, and 100,000 frames."""
+
+import array
+import itertools
+import random
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from peers import Arm, Camera, bad_shots, demo_shot, image_message, xyz
+from programs import nearest_fruit, truth
+
+# Each pass is this many metres further along the row, so that there is always new fruit.
+STRIDE = 3
+
+
+def faulty_shots(chance):
+    good = demo_shot()
+    noise = image_message(np.zeros((480, 640, 3), np.uint8), "rgb8")
+    noise.data = array.array("B", chance.randbytes(len(noise.data)))
+    oversized = image_message(np.zeros((600, 9000, 3), np.uint8), "rgb8")
+    dropped, late = replace(good, colour=None), replace(good, age=1.5)
+    return [
+        dropped,
+        late,
+        replace(good, colour=noise),
+        replace(good, colour=oversized),
+        *(shot for shot, _ in bad_shots()),
+    ]
+
+
+def lose_a_peer(robot, chance):
+    if chance.random() < 0.5:
+        robot.camera.destroy()
+        robot.camera = Camera(robot.node)
+    else:
+        robot.arm.vanish()
+        time.sleep(chance.uniform(0, 1))
+        robot.arm = Arm(robot.node)
+
+
+@pytest.mark.campaign
+def test_random_faults_bring_no_crash_no_growth_and_no_forbidden_goal(robot, rounds):
+    chance, fruit, arms = random.Random(1), truth(), set()
+    good, faulty = [demo_shot(index) for index in range(10)], faulty_shots(chance)
+    robot.start()
+    started, sizes = time.monotonic(), []
+    for number in itertools.count():
+        robot.enable()
+        arms.add(robot.arm)
+        view = chance.choice(good)
+        pose = [view.pose[0] + STRIDE * number, *view.pose[1:]]
+        for _ in range(rounds(60, 300)):
+            shot = chance.choice(faulty) if chance.random() < 0.05 else view
+            robot.publish(replace(shot, pose=shot.pose and pose), robot.now())
+            time.sleep(1 / 30 - time.monotonic() % (1 / 30))
+        assert robot.process.poll() is None
+        sizes.append(robot.megabytes("RssAnon"))
+        if time.monotonic() - started > rounds(12, 3600) and robot.frames > rounds(100, 100_000):
+            break
+        if number % 3 == 1:
+            lose_a_peer(robot, chance)
+
+    goals = [goal for arm in arms for goal in arm.goals]
+    early, late = (np.median(part) for part in np.array_split(sizes, 4)[1::2])
+    print(
+        f"{time.monotonic() - started:.0f} s, {robot.frames} frames, {len(goals)} goals, {early:.0f} then {late:.0f} MB"
+    )
+    assert late < early + 25 and len(goals) > len(sizes)
+    assert all(arm.most_at_once <= 1 and max(arm.ages, default=0) < 1.5 for arm in arms)
+    assert len({goal.target_id for goal in goals}) == len(goals)
+    for x, y, z in (xyz(goal.position) for goal in goals):
+        index, error = nearest_fruit([(x + 0.5) % STRIDE - 0.5, y, z], fruit)
+        assert fruit[index]["class"] == "red" and error < 0.015, (x, y, z)
