@@ -1,4 +1,4 @@
-//! Prints the ripe fruit in a photo: `cargo run --release --example ripe_fruit -- PHOTO`, with `ORT_DYLIB_PATH` set.
+//! Prints the ripe fruit in a photo: `cargo run --release --example ripe_fruit -- PHOTO`.
 
 use anyhow::Context;
 use tomatobot::detect::{RuntimeOptions, models};

@@ -2,7 +2,7 @@
 <launch>
   <arg name="bag" description="An MCAP file, or a bag's folder"/>
 
-  <executable cmd="ros2 bag play '$(var bag)' --loop --clock 100" output="screen">
+  <executable cmd="ros2 bag play $(var bag) --loop --clock 100" output="screen">
     <env name="FASTRTPS_DEFAULT_PROFILES_FILE" value="$(env FASTRTPS_DEFAULT_PROFILES_FILE $(dirname)/fastdds.xml)"/>
   </executable>
   <include file="$(dirname)/node.launch.xml">

@@ -24,7 +24,7 @@
     <remap from="depth/camera_info" to="$(var depth_info)"/>
   </node>
 
-  <node if="$(var rviz)" pkg="rviz2" exec="rviz2" args="-d '$(dirname)/tomatobot.rviz'" namespace="$(var namespace)">
+  <node if="$(var rviz)" pkg="rviz2" exec="rviz2" args="-d $(dirname)/tomatobot.rviz" namespace="$(var namespace)">
     <param name="use_sim_time" value="$(var use_sim_time)"/>
   </node>
 </launch>

@@ -21,6 +21,12 @@ def test_fruit_keeps_its_id_along_a_swinging_row_and_back(rounds):
     )
 
 
+@pytest.mark.campaign
+def test_the_planned_ways_in_miss_the_stalks(rounds):
+    figures = json.loads(succeed("tomatobot-sim", "ways", "--rows", rounds(1, 40)).stdout)
+    assert figures["picked_percent"] > 80 and figures["picks_that_collide"] <= figures["ripe"] / 100
+
+
 def test_bench_times_every_stage():
     stages = json.loads(succeed("tomatobot", "bench", "--size", "848x480", "--frames", 3, "--json").stdout)[
         "milliseconds"

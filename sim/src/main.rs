@@ -58,6 +58,11 @@ enum Command {
     /// Time planning with 200 ripe fruit in view
     #[command(after_help = "Example: tomatobot-sim planning --frames 100")]
     Planning(bench::Planning),
+    /// Count the planned picks that would collide, over many rows and without Gazebo
+    #[command(after_help = "Example: tomatobot-sim ways --rows 5")]
+    Ways(bench::Ways),
+    #[command(after_help = "Example: source <(tomatobot-sim completions bash)")]
+    Completions(tomatobot::process::Completions),
 }
 
 fn main() -> ExitCode {
@@ -71,7 +76,7 @@ fn main() -> ExitCode {
         std::env::remove_var("ROS_DISCOVERY_SERVER");
         std::env::set_var("ROS_DOMAIN_ID", (215 + std::process::id() % 17).to_string());
     }
-    tomatobot::exit_code(match Command::parse() {
+    tomatobot::process::exit_code(match Command::parse() {
         Command::Greenhouse { seed, settings, out } => Greenhouse::grow(seed, &settings)
             .and_then(|greenhouse| greenhouse.write(&out, &Extras::default()))
             .map(|world| println!("{}", world.display())),
@@ -84,5 +89,7 @@ fn main() -> ExitCode {
         Command::Positions(command) => command.run(),
         Command::Tracking(command) => command.run(),
         Command::Planning(command) => command.run(),
+        Command::Ways(command) => command.run(),
+        Command::Completions(command) => command.run::<Command>(),
     })
 }

@@ -16,7 +16,9 @@ pub fn read(model: &str) -> Result<Cow<'static, [u8]>, ModelError> {
         return Ok(Cow::Borrowed(bytes));
     }
     let shipped = SHIPPED.map(|(name, _)| name).join(", ");
-    crate::text::read_bytes(model.as_ref()).map(Cow::Owned).map_err(|cause| ModelError::Unreadable(format!("{model}: {cause}; the shipped models are {shipped}")))
+    crate::text::read_bytes(model.as_ref())
+        .map(Cow::Owned)
+        .map_err(|cause| ModelError::Unreadable(format!("{model}: {cause}; the shipped models are {shipped}")))
 }
 
 /// Loads a shipped model or a model file.

@@ -111,7 +111,8 @@ impl Journal {
         let last = "SELECT kind = ?3 AND coalesce(outcome, ?4) = ?4 FROM goals JOIN runs ON run = runs.id
                     WHERE node = ?1 AND arm = ?2 ORDER BY goals.id DESC LIMIT 1";
         self.store.as_ref().is_none_or(|(store, _)| {
-            let found = store.query_one(last, [&*self.node, arm, job.name(), &Ending::Unknown.word()], |row| row.get(0));
+            let found =
+                store.query_one(last, [&*self.node, arm, job.name(), &Ending::Unknown.word()], |row| row.get(0));
             found.optional().map_or(true, |found| found == Some(true))
         })
     }

@@ -5,6 +5,7 @@ use nalgebra::{UnitQuaternion, Vector3};
 use super::efforts::History;
 use super::geometry::{facing, fan};
 use super::gripper::{Obstacle, Sweep};
+use super::truss::likely_stalks;
 use super::{Ball, Setting, Skip};
 use crate::track::Target;
 use crate::world::{Seen, Surface, complete_leaves};
@@ -71,7 +72,12 @@ impl Search<'_> {
             radius: 0.3 * radius,
         };
         let balls = neighbours.iter().chain(picked).map(whole).map(stalk).chain(neighbours.iter().map(whole));
-        let mut obstacles = [balls.collect(), Vec::new()];
+        let guessed = likely_stalks(
+            Ball { position: centre, radius },
+            &target.view,
+            neighbours.iter().chain(self.history.picked),
+        );
+        let mut obstacles = [balls.chain(guessed).collect(), Vec::new()];
         let mut surfaces = setting.world.space.surfaces(&centre, range, SPACING, matters);
         if setting.config.pick.brush_leaves {
             mark_brushable(&mut surfaces, target);

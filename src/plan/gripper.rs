@@ -15,9 +15,10 @@ const STALK_COST: f32 = 0.4;
 
 /// No finger is nearer to straight above it than this cosine, if their number allows: stalks are too close to the
 /// fruit for depth to show them.
-const MAX_HEIGHT: f32 = 0.55;
-/// How far a fingertip may go into space that no camera has seen, in metres.
-const MAX_BLIND_REACH: f32 = 0.017;
+const MAX_HEIGHT: f32 = 0.72;
+/// How far a fingertip may go into space that no camera has seen, in metres, and how far costs as much as the tightest gap.
+const MAX_BLIND_REACH: f32 = 0.06;
+const COSTLY_BLIND_REACH: f32 = 0.017;
 /// The length of finger that this holds for.
 const FINGER_END: f64 = 0.015;
 
@@ -94,7 +95,7 @@ impl<'a> Sweep<'a> {
             }
             let cost = (self.enough - gap) / (self.enough - self.least)
                 + STALK_COST * height * height
-                + blind / MAX_BLIND_REACH;
+                + blind / COSTLY_BLIND_REACH;
             (gap >= self.least && blind <= MAX_BLIND_REACH && height <= max_height).then_some((first, cost))
         };
         let (first, cost) =

@@ -10,6 +10,7 @@ mod pick;
 mod setting;
 mod skip;
 mod spray;
+mod truss;
 
 use std::collections::HashMap;
 use std::sync::Arc;

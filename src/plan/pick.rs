@@ -12,7 +12,7 @@ use crate::track::Target;
 /// The ripe class must score this many times as much as any other.
 const MIN_LEAD: f64 = 1.5;
 /// Between the fruit and each open finger: wished for, and the least.
-const FINGER_GAP: [f64; 2] = [0.006, 0.002];
+const FINGER_GAP: [f64; 2] = [0.004, 0.002];
 /// No more of a ripe fruit's skin is green.
 const MAX_GREEN: f64 = 0.6;
 /// From the crate's rim to the centre of a fruit that is let go, in its radii.

@@ -5,10 +5,12 @@ mod positions;
 mod shot;
 mod tracking;
 mod trusses;
+mod ways;
 
 pub use planning::Planning;
 pub use positions::Positions;
 pub use tracking::Tracking;
+pub use ways::Ways;
 
 /// The value that this share of them is below.
 pub fn quantile(values: &mut [f64], share: f64) -> f64 {

@@ -14,11 +14,9 @@ use tomatobot::plan::Cone;
 
 use crate::bench::{quantile, rounded};
 use crate::gazebo::{RAIL, URDF};
-use crate::greenhouse::{CANOPY, Greenhouse, Organ, PARTLY};
+use crate::greenhouse::{CANOPY, GRASP, Greenhouse, Organ, PARTLY};
 use crate::shape::Shape;
 
-/// A fruit comes off if the gripper closes within this many metres of its centre.
-const GRASP: f64 = 0.010;
 /// The nozzle: its cone's angle in degrees, how far its spray carries, and its millilitres a second.
 const CONE_DEGREES: f64 = 30.0;
 const THROW: f64 = 0.35;
@@ -182,7 +180,8 @@ impl<'a> Referee<'a> {
             for solid in self.solids.iter().filter(is_near).filter(counts) {
                 if let Ok(Some(touch)) = contact(&pose, &*body.shape.0, &solid.pose, &*solid.shape.0, 0.0) {
                     let at = Point3::from(touch.point2.to_array());
-                    let from_fruit = self.aim.map(|fruit| <[f64; 3]>::from((at - self.house.fruit[fruit].position) * 1e3));
+                    let from_fruit =
+                        self.aim.map(|fruit| <[f64; 3]>::from((at - self.house.fruit[fruit].position) * 1e3));
                     let place = from_fruit.map_or(String::new(), |offset| format!(", {offset:.0?} mm from its fruit"));
                     let load = if self.held.is_some() { ", with the fruit in hand" } else { "" };
                     let account = format!("with {}{place}{load}", self.model.links[body.link].0);

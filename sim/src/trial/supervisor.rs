@@ -14,9 +14,8 @@ use super::controllers::ready;
 use super::machine::Machine;
 use super::scenario::{Fault, Trouble};
 use super::stack::Stack;
+use crate::greenhouse::STRIDE;
 
-/// From one stop of the trolley to the next, in metres.
-const STRIDE: f64 = 0.14;
 /// Ticks from the trolley's stop to a frame, and between frames.
 const SETTLE: u32 = 7;
 const BETWEEN_FRAMES: u32 = 1;

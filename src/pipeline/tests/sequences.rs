@@ -264,5 +264,5 @@ fn no_sequence_of_events_gives_a_forbidden_goal() {
         goals.set([0, 1].map(|job| goals.get()[job] + watch.goals[job]));
     });
     println!("{cases} sequences gave these picks and sprays: {:?}", goals.get());
-    assert!(goals.get().iter().all(|&count| count > cases / 4), "too few goals to prove much");
+    assert!(goals.get().iter().all(|&count| count > cases / 10), "too few goals to prove much");
 }

@@ -98,7 +98,8 @@ pub fn export(
     }
     let mut outputs = Outputs::of(&mut load(&graph)?, &judges)?;
     if recipe.export.precision == Precision::Int8 {
-        let typical = quantise::calibrate(&network, weights, info.preprocessing, &spread(training, CALIBRATION_PHOTOS))?;
+        let typical =
+            quantise::calibrate(&network, weights, info.preprocessing, &spread(training, CALIBRATION_PHOTOS))?;
         let integer = model::graph(&network, weights, Storage::Bytes(&typical));
         let integer_outputs = Outputs::of(&mut load(&integer)?, &judges)?;
         let [before, after] =

@@ -40,14 +40,16 @@ pub fn calibrate(
     let mut letterbox = Letterbox::default();
     for photo in photos {
         let input = letterbox.of(&photo::open(&photo.path)?.into_rgb8(), how);
-        for ((sum, means), map) in sums.iter_mut().zip(Forward::inference(network, weights).maps(&pixel_batch([input]))) {
+        for ((sum, means), map) in sums.iter_mut().zip(Forward::inference(network, weights).maps(&pixel_batch([input])))
+        {
             let (low, high) = map.permute([0, 2, 3, 1]).aminmax(None, false);
             *sum = [sum[0] + low.double_value(&[]), sum[1] + high.double_value(&[])];
             *means = &*means + map.mean_dim(&[0, 2, 3][..], false, Kind::Float);
         }
     }
     let count = photos.len() as f64;
-    let mut scales: Vec<_> = sums.iter().map(|([low, high], _)| ByteScale::covering(low / count, high / count)).collect();
+    let mut scales: Vec<_> =
+        sums.iter().map(|([low, high], _)| ByteScale::covering(low / count, high / count)).collect();
     scales[Graph::IMAGE] = ByteScale { step: PIXEL_SPREAD.recip() as f32, zero: PADDING };
     for (id, layer) in network.graph.layers().iter().enumerate() {
         // With the scale unchanged, the runtime can work on the bytes themselves.

@@ -1,0 +1,53 @@
+//! Where a truss's stalks are likely to be. They are too thin, and too close to the fruit, for depth to be sure of them.
+
+use nalgebra::Vector3;
+
+use super::Ball;
+use super::gripper::Obstacle;
+
+/// Two fruit are of one truss if they are within this many times the sum of their radii.
+const MATES: f64 = 1.8;
+/// The rest are in radii of the fruit. The main stalk runs this far behind the gap between two mates,
+const BEHIND: f64 = 0.5;
+/// and is kept this far from.
+const MAIN_RADIUS: f64 = 0.18;
+/// A fruit's own stalk leaves the main one this far above the fruit's centre, and bends down at this height.
+const FORK: f64 = 0.85;
+const KNEE: f64 = 1.3;
+const OWN_RADIUS: f64 = 0.1;
+
+/// The stalks near a fruit, from its centre. `others` hang there or once did, and `sight` leads from the camera to it.
+pub fn likely_stalks<'a>(fruit: Ball, sight: &Vector3<f64>, others: impl Iterator<Item = &'a Ball>) -> Vec<Obstacle> {
+    let (radius, up) = (fruit.radius, Vector3::z() * fruit.radius);
+    let away = sight.xy().push(0.0).try_normalize(1e-6).unwrap_or_default() * radius;
+    let mut stalks = Vec::new();
+    let mut string = |from: Vector3<f64>, to: Vector3<f64>, balls: u8, thickness: f64| {
+        let ball = |step: u8| from.lerp(&to, f64::from(step) / f64::from(balls - 1)).cast();
+        stalks.extend((0..balls).map(|step| Obstacle { offset: ball(step), radius: (thickness * radius) as f32 }));
+    };
+    for other in others {
+        let offset = other.position - fruit.position;
+        if (radius..MATES * (radius + other.radius)).contains(&offset.norm()) {
+            let (gap, rise) = (offset.xy().push(0.0) / 2.0 + away * BEHIND, offset.z / radius);
+            // It goes on downwards to fruit that may be hidden.
+            string(gap + up * (rise + FORK).min(-FORK), gap + up * (rise.max(0.0) + FORK), 10, MAIN_RADIUS);
+            string(up * KNEE, gap + up * FORK, 4, OWN_RADIUS);
+        }
+    }
+    stalks
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_stalk_is_assumed_behind_the_gap_to_a_mate_and_none_for_a_lone_fruit() {
+        let ball = |x, z| Ball { position: [x, 0.5, z].into(), radius: 0.025 };
+        let stalks = |other| likely_stalks(ball(0.0, 1.0), &Vector3::y(), [ball(0.0, 1.0), other].iter());
+        let covers = |all: &[Obstacle], at: Vector3<f32>| all.iter().any(|one| (one.offset - at).norm() < one.radius);
+        let beside = stalks(ball(0.06, 0.97));
+        assert!(covers(&beside, [0.03, 0.0125, -0.01].into()) && beside.iter().all(|one| one.offset.x >= 0.0));
+        assert!(stalks(ball(0.2, 0.97)).is_empty());
+    }
+}
