@@ -321,7 +321,7 @@ class Robot:
         wait_for(lambda: self.health and (has_device or self.camera.is_heard()) and self.tf.get_subscription_count())
 
     def call(self, client, request):
-        assert client.wait_for_service(30)
+        assert client.wait_for_service(30) and all(thread.is_alive() for thread in self._threads)
         # A first reply can be lost while discovery settles, and all our requests bear repeating.
         for _ in range(10):
             reply, end = client.call_async(request), time.monotonic() + 3
@@ -347,6 +347,12 @@ class Robot:
     def megabytes(self, kind):
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(status.split(f"{kind}:")[1].split()[0]) / 1024
+
+    def between_callbacks(self, change):
+        """rclpy's executor dies if another thread makes or destroys what it waits on."""
+        task = self._executor.create_task(change)
+        wait_for(task.done)
+        return task.result()
 
     def skips(self):
         return {target.skip for target in self.plan.targets}

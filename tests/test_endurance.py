@@ -32,12 +32,12 @@ def faulty_shots(chance):
 
 def lose_a_peer(robot, chance):
     if chance.random() < 0.5:
-        robot.camera.destroy()
-        robot.camera = Camera(robot.node)
+        robot.between_callbacks(robot.camera.destroy)
+        robot.camera = robot.between_callbacks(lambda: Camera(robot.node))
     else:
         robot.arm.vanish()
         time.sleep(chance.uniform(0, 1))
-        robot.arm = Arm(robot.node)
+        robot.arm = robot.between_callbacks(lambda: Arm(robot.node))
 
 
 @pytest.mark.campaign
@@ -57,6 +57,7 @@ def test_random_faults_bring_no_crash_no_growth_and_no_forbidden_goal(robot, rou
             time.sleep(1 / 30 - time.monotonic() % (1 / 30))
         assert robot.process.poll() is None
         sizes.append(robot.megabytes("RssAnon"))
+        print(f"{time.monotonic() - started:.0f} s, {robot.frames} frames, {sizes[-1]:.0f} MB")
         if time.monotonic() - started > rounds(12, 3600) and robot.frames > rounds(100, 100_000):
             break
         if number % 3 == 1:

@@ -69,7 +69,7 @@ def test_after_a_kill_in_mid_goal_a_server_that_is_slow_to_say_so_gets_no_second
     # A new server has no status to give, just as one whose status is still on its way.
     robot.arm.manner = "succeed"
     robot.arm.vanish()
-    robot.arm = Arm(robot.node)
+    robot.arm = robot.between_callbacks(lambda: Arm(robot.node))
     started = time.monotonic()
     robot.start()
     assert robot.enable().success

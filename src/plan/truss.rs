@@ -7,7 +7,9 @@ use super::gripper::Obstacle;
 
 /// Two fruit are of one truss if they are within this many times the sum of their radii.
 const MATES: f64 = 1.8;
-/// The rest are in radii of the fruit. The main stalk runs this far behind the gap between two mates,
+/// The rest are in radii of the fruit. Mates that are this far apart sideways hang on either side of the main stalk.
+const BESIDE: f64 = 1.2;
+/// That runs this far behind the gap between them,
 const BEHIND: f64 = 0.5;
 /// and is kept this far from.
 const MAIN_RADIUS: f64 = 0.18;
@@ -27,7 +29,7 @@ pub fn likely_stalks<'a>(fruit: Ball, sight: &Vector3<f64>, others: impl Iterato
     };
     for other in others {
         let offset = other.position - fruit.position;
-        if (radius..MATES * (radius + other.radius)).contains(&offset.norm()) {
+        if offset.xy().norm() > BESIDE * radius && offset.norm() < MATES * (radius + other.radius) {
             let (gap, rise) = (offset.xy().push(0.0) / 2.0 + away * BEHIND, offset.z / radius);
             // It goes on downwards to fruit that may be hidden.
             string(gap + up * (rise + FORK).min(-FORK), gap + up * (rise.max(0.0) + FORK), 10, MAIN_RADIUS);
