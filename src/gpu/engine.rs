@@ -50,6 +50,7 @@ impl GpuEngine {
 
     /// Without `error_on_failure`, a provider that cannot load falls back to the CPU unnoticed.
     fn providers(&self, size: (u32, u32)) -> Result<Vec<ep::ExecutionProviderDispatch>> {
+        // TensorRT may leave some nodes to CUDA, and a CUDA graph cannot span the two.
         let cuda = ep::CUDA::default().with_cuda_graph(!self.uses_tensorrt).with_prefer_nhwc(!self.uses_tensorrt);
         let mut providers = vec![cuda.build().error_on_failure()];
         if self.uses_tensorrt {
@@ -58,7 +59,7 @@ impl GpuEngine {
             (&self.model, size).hash(&mut identity);
             let cache = crate::process::cache_folder()?.join(format!("tensorrt/{:016x}", identity.finish()));
             std::fs::create_dir_all(&cache)?;
-            let tensorrt = ep::TensorRT::default().with_fp16(true).with_cuda_graph(true).with_engine_cache(true);
+            let tensorrt = ep::TensorRT::default().with_fp16(true).with_engine_cache(true);
             providers.insert(0, tensorrt.with_engine_cache_path(cache.display()).build().error_on_failure());
         }
         Ok(providers)

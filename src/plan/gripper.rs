@@ -15,9 +15,9 @@ const STALK_COST: f32 = 0.4;
 
 /// No finger is nearer to straight above it than this cosine, if their number allows: stalks are too close to the
 /// fruit for depth to show them.
-const MAX_HEIGHT: f32 = 0.72;
+const MAX_HEIGHT: f32 = 0.6;
 /// How far a fingertip may go into space that no camera has seen, in metres, and how far costs as much as the tightest gap.
-const MAX_BLIND_REACH: f32 = 0.06;
+const MAX_BLIND_REACH: f32 = 0.045;
 const COSTLY_BLIND_REACH: f32 = 0.017;
 /// The length of finger that this holds for.
 const FINGER_END: f64 = 0.015;
