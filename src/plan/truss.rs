@@ -5,6 +5,8 @@ use nalgebra::Vector3;
 use super::Ball;
 use super::gripper::Obstacle;
 
+/// A line of sight that is nearer to the vertical than this cosine has no "behind", as when the optical frame is the world.
+const STEEP: f64 = 0.7;
 /// Two fruit are of one truss if they are within this many times the sum of their radii.
 const MATES: f64 = 1.8;
 /// The rest are in radii of the fruit. Mates that are this far apart sideways hang on either side of the main stalk.
@@ -20,8 +22,11 @@ const OWN_RADIUS: f64 = 0.1;
 
 /// The stalks near a fruit, from its centre. `others` hang there or once did, and `sight` leads from the camera to it.
 pub fn likely_stalks<'a>(fruit: Ball, sight: &Vector3<f64>, others: impl Iterator<Item = &'a Ball>) -> Vec<Obstacle> {
+    if sight.z.abs() > STEEP {
+        return Vec::new();
+    }
     let (radius, up) = (fruit.radius, Vector3::z() * fruit.radius);
-    let away = sight.xy().push(0.0).try_normalize(1e-6).unwrap_or_default() * radius;
+    let away = sight.xy().push(0.0).normalize() * radius;
     let mut stalks = Vec::new();
     let mut string = |from: Vector3<f64>, to: Vector3<f64>, balls: u8, thickness: f64| {
         let ball = |step: u8| from.lerp(&to, f64::from(step) / f64::from(balls - 1)).cast();

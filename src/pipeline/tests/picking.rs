@@ -16,7 +16,7 @@ fn the_poses_lie_on_the_tool_axis_and_the_fingers_go_between_the_neighbours() {
     for (pose, metres) in [(&pick.approach, 0.1), (&pick.detach, 0.03), (&pick.retreat, 0.1)] {
         assert!((back(pose) + Vector3::z() * metres).norm() < 1e-9);
     }
-    assert!((pick.grasp.translation.vector - FRUIT.centre.coords).norm() < 1e-3 && (pick.opening - 0.072).abs() < 2e-3);
+    assert!((pick.grasp.translation.vector - FRUIT.centre.coords).norm() < 1e-3 && (pick.opening - 0.068).abs() < 2e-3);
     assert!((pick.grasp * Vector3::y()).y.abs() > 0.8, "the fingers are above and below");
     assert_eq!((goal.surroundings.fruit.len(), pick.max_force), (2, 10.0));
 }
