@@ -82,9 +82,10 @@ def test_a_killed_node_s_pick_is_cancelled_when_the_trolley_starts(robot):
     robot.start()
     robot.wait_frames(10)
     assert not robot.arm.cancelled
+    started = robot.now()
 
     def drive_on():
-        robot.shot.pose[0] += 0.001
+        robot.publish_pose([0.1 * (robot.now() - started), 0, 0, 0, 0, 0, 1], robot.now(), "base_link")
         return robot.arm.cancelled
 
     wait_for(drive_on)

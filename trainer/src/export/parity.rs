@@ -37,7 +37,8 @@ fn unmatched(these: &Candidates, those: &Candidates, classes: usize) -> usize {
             near(&<[f32; 4]>::from(bbox), &<[f32; 4]>::from(other), MAX_PIXELS_OFF)
                 && near(scores, others, MAX_SCORE_OFF)
         };
-        !those.boxes.iter().zip(those.scores.chunks(classes)).any(same)
+        // The graph for a GPU fills its table up with boxes that score nothing.
+        scores.iter().any(|&score| score > 0.0) && !those.boxes.iter().zip(those.scores.chunks(classes)).any(same)
     };
     these.boxes.iter().zip(these.scores.chunks(classes)).take(COMPARED).filter(is_missing).count()
 }
