@@ -16,6 +16,7 @@ STRIDE = 3
 
 
 def faulty_shots(chance):
+    """None may make a usable frame, as they show one view whatever the pose. So none lacks only its transform."""
     good = demo_shot()
     noise = image_message(np.zeros((480, 640, 3), np.uint8), "rgb8")
     noise.data = array.array("B", chance.randbytes(len(noise.data)))
@@ -26,7 +27,7 @@ def faulty_shots(chance):
         late,
         replace(good, colour=noise),
         replace(good, colour=oversized),
-        *(shot for shot, _ in bad_shots()),
+        *(shot for shot, _ in bad_shots() if shot.pose),
     ]
 
 
