@@ -1,10 +1,18 @@
-//! A thread that lives as long as its owner.
+//! Work on other threads.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 
-/// When dropped, asks its thread to stop and waits for it, so that devices and nodes are closed in good order.
+/// More threads than this make the shipped networks no faster.
+const MAX_USUAL_THREADS: usize = 4;
+
+/// How many threads work on a job unless the user says.
+pub fn usual_threads() -> usize {
+    std::thread::available_parallelism().map_or(1, std::num::NonZeroUsize::get).min(MAX_USUAL_THREADS)
+}
+
+/// A thread that is asked to stop, and waited for, when this is dropped, so that devices and nodes close in good order.
 pub struct Background {
     stop: Arc<AtomicBool>,
     thread: Option<JoinHandle<()>>,
@@ -29,11 +37,11 @@ impl Drop for Background {
 
 /// Works on items with `lanes` threads, each with a state of its own, and hands `take` the results in the items' order.
 /// A thread is never more than two items ahead.
-pub fn in_order<I: Sync, S: Default, T: Send>(
-    items: &[I],
+pub fn in_order<'a, I: Sync, S: Default, T: Send>(
+    items: &'a [I],
     lanes: usize,
     work: impl Fn(&mut S, &I) -> T + Sync,
-    mut take: impl FnMut(&I, T) -> anyhow::Result<()>,
+    mut take: impl FnMut(&'a I, T) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     std::thread::scope(|scope| {
         let start = |lane: usize| {

@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 
 use anyhow::{Context, Result, anyhow};
 use image::RgbImage;
@@ -60,7 +61,7 @@ impl Detect {
             }
             Ok(detectors)
         };
-        let mut detectors = open()?;
+        let detectors = open()?;
         let is_spread = lanes > 1 && !detectors.are_on_gpu();
         eprintln!(
             "running on {}{}",
@@ -69,10 +70,13 @@ impl Detect {
         );
 
         let (mut stdout, mut drawn) = (std::io::stdout().lock(), HashSet::new());
+        let (spare, mut shared) = if is_spread { (Some(detectors), None) } else { (None, Some(detectors)) };
+        let spare = Mutex::new(spare);
         let prepare = |own: &mut Option<Detectors>, (path, _): &(PathBuf, _)| -> Result<_> {
             let image = photo::open(path).map(|image| image.into_rgb8());
             if is_spread && own.is_none() {
-                *own = Some(open()?);
+                let spare = spare.lock().ok().and_then(|mut spare| spare.take());
+                *own = Some(spare.map_or_else(open, Ok)?);
             }
             let found = own.as_mut().zip(image.as_ref().ok()).map(|(own, image)| own.detect(image)).transpose()?;
             Ok((image, found))
@@ -80,7 +84,7 @@ impl Detect {
         in_order(&photos, lanes, prepare, |(path, name), prepared| {
             let (image, found) = prepared?;
             let Ok(image) = image.map_err(|error| failures.note(error)) else { return Ok(()) };
-            let detections = found.map_or_else(|| detectors.detect(&image), Ok)?;
+            let detections = shared.as_mut().map_or(Ok(found.unwrap_or_default()), |shared| shared.detect(&image))?;
             writeln!(stdout, "{}", self.describe(path, &detections)?)?;
             self.draw.as_ref().map_or(Ok(()), |folder| save_marked(image, &detections, &folder.join(name), &mut drawn))
         })?;

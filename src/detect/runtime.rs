@@ -3,9 +3,6 @@
 use std::fmt;
 use std::num::NonZeroUsize;
 
-/// More threads than this make the shipped networks no faster.
-const MAX_DEFAULT_THREADS: usize = 4;
-
 /// Where a network runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, clap::ValueEnum, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -35,8 +32,7 @@ pub struct RuntimeOptions {
 impl RuntimeOptions {
     /// The threads that were asked for, or else the default.
     pub fn thread_count(&self) -> usize {
-        let cores = || std::thread::available_parallelism().map_or(1, NonZeroUsize::get).min(MAX_DEFAULT_THREADS);
-        self.threads.map_or_else(cores, NonZeroUsize::get)
+        self.threads.map_or_else(crate::background::usual_threads, NonZeroUsize::get)
     }
 }
 

@@ -64,20 +64,11 @@ impl Search<'_> {
         };
         let neighbours = setting.neighbours(target, range);
         let whole = |ball: &Ball| Obstacle { offset: (ball.position - centre).cast(), radius: ball.radius as f32 };
-        // Each hangs from a stalk, whether or not that shows, and a picked one has left its own.
+        // A picked fruit has left its stalk.
         let picked =
             self.history.picked.iter().filter(|ball| (radius..range).contains(&(ball.position - centre).norm()));
-        let stalk = |Obstacle { offset, radius }| Obstacle {
-            offset: offset + Vector3::z() * 1.15 * radius,
-            radius: 0.3 * radius,
-        };
-        let balls = neighbours.iter().chain(picked).map(whole).map(stalk).chain(neighbours.iter().map(whole));
-        let guessed = likely_stalks(
-            Ball { position: centre, radius },
-            &target.view,
-            neighbours.iter().chain(self.history.picked),
-        );
-        let mut obstacles = [balls.chain(guessed).collect(), Vec::new()];
+        let stalks = likely_stalks(Ball { position: centre, radius }, &target.view, neighbours.iter().chain(picked));
+        let mut obstacles = [neighbours.iter().map(whole).chain(stalks).collect(), Vec::new()];
         let mut surfaces = setting.world.space.surfaces(&centre, range, SPACING, matters);
         if setting.config.pick.brush_leaves {
             mark_brushable(&mut surfaces, target);

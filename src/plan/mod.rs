@@ -35,8 +35,6 @@ use setting::Setting;
 
 /// Targets within this many metres of a camera are judged, also when they are out of sight.
 const RANGE: f64 = 2.0;
-/// Looking for a way to a target is the costly part, so one round fails at it no more often than this.
-const SEARCHES: u32 = 1;
 /// A target without a way is looked at again after this long, even if nothing is known to have changed.
 const LOOK_AGAIN: Duration = Duration::from_secs(10);
 
@@ -68,6 +66,8 @@ pub struct Round {
     pub next: Option<(usize, Goal)>,
     /// Whether another round might find more, without any news.
     pub is_unfinished: bool,
+    /// Looking for a way to a target is the costly part, so a round fails at that only once.
+    has_searched_in_vain: bool,
 }
 
 /// What a round is planned from.
@@ -113,7 +113,7 @@ impl Planner {
         let mut round =
             Round { decisions: targets.iter().map(|target| undecided(target)).collect(), ..Round::default() };
         let picks = arms.iter().filter_map(|arm| arm.at_work.as_ref()).filter(|(goal, _)| goal.task.job() == Job::Pick);
-        let (carrying_since, mut searches) = (picks.map(|&(_, sent)| sent).min(), SEARCHES);
+        let carrying_since = picks.map(|&(_, sent)| sent).min();
         for (number, arm) in arms.iter().enumerate() {
             let Some(bounds) = Bounds::new(config, &arm.config, arm.reach.as_ref(), &world.frames) else { continue };
             let to_lasting = world.frames.pose(Some(&config.journal.frame)).map(|pose| pose.inverse());
@@ -132,7 +132,7 @@ impl Planner {
             };
             for job in [Job::Pick, Job::Spray] {
                 let may_start = situation.may_start[number][job as usize];
-                self.plan_job(&setting, (number, job, may_start), &targets, &mut searches, &mut round);
+                self.plan_job(&setting, (number, job, may_start), &targets, &mut round);
             }
         }
         round.decisions.sort_by_key(|decision| (decision.skip.is_some(), decision.turn));
@@ -144,7 +144,6 @@ impl Planner {
         setting: &Setting,
         (arm, job, may_start): (usize, Job, bool),
         targets: &[&Target],
-        searches: &mut u32,
         round: &mut Round,
     ) {
         let camera = |target: &Target| setting.world.glimpse_of(target.id).map(|glimpse| glimpse.camera());
@@ -175,9 +174,10 @@ impl Planner {
         let mut is_looking = setting.arm.at_work.is_none();
         for (turn, (index, target, history)) in due.iter().enumerate() {
             let mut skip = self.blocked.get(&(arm, target.id)).map(|&(skip, _)| skip);
-            if skip.is_none() && is_looking && round.next.is_none() && *searches == 0 {
+            let is_next = skip.is_none() && is_looking && round.next.is_none();
+            if is_next && round.has_searched_in_vain {
                 round.is_unfinished = true;
-            } else if skip.is_none() && is_looking && round.next.is_none() {
+            } else if is_next {
                 let goal = if job == Job::Pick {
                     pick::goal(setting, target, history)
                 } else {
@@ -190,7 +190,7 @@ impl Planner {
                     Ok(_) => is_looking = false,
                     Err(why) => {
                         self.blocked.insert((arm, target.id), (why, setting.now));
-                        (skip, *searches) = (Some(why), *searches - 1);
+                        (skip, round.has_searched_in_vain) = (Some(why), true);
                     }
                 }
             }

@@ -19,29 +19,33 @@ const MAIN_RADIUS: f64 = 0.18;
 const FORK: f64 = 0.85;
 const KNEE: f64 = 1.3;
 const OWN_RADIUS: f64 = 0.1;
+/// The height and the radius of another fruit's calyx and stalk, in its own radii.
+const CROWN: [f64; 2] = [1.15, 0.3];
 
 /// The stalks near a fruit, from its centre. `others` hang there or once did, and `sight` leads from the camera to it.
 pub fn likely_stalks<'a>(fruit: Ball, sight: &Vector3<f64>, others: impl Iterator<Item = &'a Ball>) -> Vec<Obstacle> {
-    if sight.z.abs() > STEEP {
-        return Vec::new();
-    }
     let (radius, up) = (fruit.radius, Vector3::z() * fruit.radius);
     let away = sight.xy().push(0.0).normalize() * radius;
-    let mut stalks = Vec::new();
+    let (mut stalks, mut crowns) = (Vec::new(), Vec::new());
     let mut string = |from: Vector3<f64>, to: Vector3<f64>, balls: u8, thickness: f64| {
         let ball = |step: u8| from.lerp(&to, f64::from(step) / f64::from(balls - 1)).cast();
         stalks.extend((0..balls).map(|step| Obstacle { offset: ball(step), radius: (thickness * radius) as f32 }));
     };
     for other in others {
         let offset = other.position - fruit.position;
-        if offset.xy().norm() > BESIDE * radius && offset.norm() < MATES * (radius + other.radius) {
+        crowns.push(Obstacle {
+            offset: (offset + Vector3::z() * CROWN[0] * other.radius).cast(),
+            radius: (CROWN[1] * other.radius) as f32,
+        });
+        let is_mate = offset.xy().norm() > BESIDE * radius && offset.norm() < MATES * (radius + other.radius);
+        if is_mate && sight.z.abs() <= STEEP {
             let (gap, rise) = (offset.xy().push(0.0) / 2.0 + away * BEHIND, offset.z / radius);
             // It goes on downwards to fruit that may be hidden.
             string(gap + up * (rise + FORK).min(-FORK), gap + up * (rise.max(0.0) + FORK), 10, MAIN_RADIUS);
             string(up * KNEE, gap + up * FORK, 4, OWN_RADIUS);
         }
     }
-    stalks
+    [stalks, crowns].concat()
 }
 
 #[cfg(test)]
@@ -49,12 +53,13 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_stalk_is_assumed_behind_the_gap_to_a_mate_and_none_for_a_lone_fruit() {
+    fn a_stalk_is_assumed_behind_the_gap_to_a_mate_and_only_above_a_fruit_further_off() {
         let ball = |x, z| Ball { position: [x, 0.5, z].into(), radius: 0.025 };
-        let stalks = |other| likely_stalks(ball(0.0, 1.0), &Vector3::y(), [ball(0.0, 1.0), other].iter());
+        let stalks = |other| likely_stalks(ball(0.0, 1.0), &Vector3::y(), [other].iter());
         let covers = |all: &[Obstacle], at: Vector3<f32>| all.iter().any(|one| (one.offset - at).norm() < one.radius);
         let beside = stalks(ball(0.06, 0.97));
         assert!(covers(&beside, [0.03, 0.0125, -0.01].into()) && beside.iter().all(|one| one.offset.x >= 0.0));
-        assert!(stalks(ball(0.2, 0.97)).is_empty());
+        let apart = stalks(ball(0.2, 0.97));
+        assert!(apart.len() == 1 && covers(&apart, [0.2, 0.0, 0.0].into()));
     }
 }

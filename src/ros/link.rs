@@ -109,16 +109,20 @@ impl Link {
     /// Whether a server shows a goal running, or may yet. An r2r server shows a cancelled one as cancelling for ever, so that
     /// counts only for as long as a cancel may take.
     pub fn is_occupied(&self, timeouts: &Timeouts) -> bool {
-        let mut goals = self.running.iter().flatten().filter(|(id, _)| !self.settled.contains(*id));
-        goals.any(|(_, cancelling)| cancelling.is_none_or(|since| since.elapsed() < timeouts.cancel))
+        let mut goals = self.unsettled(Job::Pick).chain(self.unsettled(Job::Spray));
+        goals.any(|cancelling| cancelling.is_none_or(|since| since.elapsed() < timeouts.cancel))
             || (self.is_in_doubt != [false; 2] && self.started.elapsed() < timeouts.goal)
+    }
+
+    /// For each running goal that we still count, since when it is being cancelled.
+    fn unsettled(&self, job: Job) -> impl Iterator<Item = Option<Instant>> {
+        self.running[job as usize].iter().filter(|(id, _)| !self.settled.contains(*id)).map(|(_, &since)| since)
     }
 
     /// Asks the server to cancel any pick that it shows while we have none, and says whether it did ask.
     pub fn cancel_other_picks(&mut self) -> bool {
-        let mut picks = self.running[Job::Pick as usize].iter().filter(|(id, _)| !self.settled.contains(*id));
         let is_due = self.flight.is_none()
-            && picks.any(|(_, cancelling)| cancelling.is_none())
+            && self.unsettled(Job::Pick).any(|cancelling| cancelling.is_none())
             && self.reminded.is_none_or(|at| at.elapsed() >= REMINDER);
         if is_due {
             // No id and no stamp stand for all goals. Only their status says that they have stopped.

@@ -41,24 +41,19 @@ pub struct Surface {
 pub struct Space {
     /// The newest first.
     views: VecDeque<DepthView>,
-    /// The cameras' places in the views that were not replaced by their successors.
-    anchors: VecDeque<(Point3<f64>, nalgebra::UnitQuaternion<f64>)>,
 }
 
 impl Space {
     /// Takes in a view, and says whether it is from a new place.
-    pub fn add(&mut self, view: DepthView) -> bool {
-        let (camera, turn) = (view.camera(), view.pose.rotation);
-        // Compared with where a view's place was first taken, or a slow camera would never leave a trail.
-        let same = self
-            .anchors
-            .iter()
-            .position(|(place, facing)| (camera - place).norm() < SAME_VIEW[0] && turn.angle_to(facing) < SAME_VIEW[1]);
-        let anchor = same.and_then(|index| self.views.remove(index).and(self.anchors.remove(index)));
+    pub fn add(&mut self, mut view: DepthView) -> bool {
+        let is_same = |other: &DepthView| {
+            let step = other.first_pose.inv_mul(&view.pose);
+            step.translation.vector.norm() < SAME_VIEW[0] && step.rotation.angle() < SAME_VIEW[1]
+        };
+        let same = self.views.iter().position(is_same).and_then(|index| self.views.remove(index));
+        view.first_pose = same.as_ref().map_or(view.pose, |replaced| replaced.first_pose);
         self.views.push_front(view);
-        self.anchors.push_front(anchor.unwrap_or((camera, turn)));
         self.views.truncate(KEPT_VIEWS);
-        self.anchors.truncate(KEPT_VIEWS);
         same.is_none()
     }
 

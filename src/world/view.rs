@@ -23,6 +23,8 @@ const BASELINE: f32 = 0.06;
 /// The nearest surface in each block of a frame's pixels.
 pub struct DepthView {
     pub(super) pose: Isometry3<f64>,
+    /// That of the first view which this one stands in for. Without it, a slow camera would never leave a trail.
+    pub(super) first_pose: Isometry3<f64>,
     intrinsics: Intrinsics,
     block: usize,
     columns: usize,
@@ -84,7 +86,7 @@ impl DepthView {
             .collect();
         let disparity = intrinsics.focal() as f32 * BASELINE / block as f32;
         depths.chunks_mut(columns).for_each(|row| fill_shadows(row, disparity));
-        Self { pose, intrinsics, block, columns, depths, surfaces, red }
+        Self { pose, first_pose: pose, intrinsics, block, columns, depths, surfaces, red }
     }
 
     /// Where the camera was.

@@ -29,14 +29,6 @@ const MAX_LAG: u32 = 100;
 const SPEED: f64 = 0.4;
 /// Where it starts.
 pub const START: f64 = -0.15;
-const HOME: [(&str, f64); 6] = [
-    ("shoulder_pan", 0.2),
-    ("shoulder_lift", 0.39),
-    ("elbow_bend", 2.36),
-    ("forearm_roll", 1.75),
-    ("wrist_bend", 1.5),
-    ("wrist_roll", 0.0),
-];
 const VALVE: &str = "valve";
 
 pub struct Machine<'a> {
@@ -50,6 +42,8 @@ pub struct Machine<'a> {
     arm: Trajectories,
     valve: Trajectories,
     grips: LocalBoxStream<'static, ActionServerGoalRequest<GripperCommand::Action>>,
+    /// Every joint at the start.
+    at_rest: HashMap<String, f64>,
     commands: HashMap<String, f64>,
     pub joints: HashMap<String, f64>,
     /// Where the trolley is going.
@@ -61,37 +55,36 @@ pub struct Machine<'a> {
     rng: ChaCha8Rng,
 }
 
-fn at_rest() -> HashMap<String, f64> {
-    HOME.into_iter()
-        .chain([(RAIL, START), ("grip", 0.04), ("grip_mirror", 0.04)])
-        .map(|(name, at)| (name.into(), at))
-        .collect()
-}
-
 impl<'a> Machine<'a> {
     /// The world's files go into `folder`.
     pub fn start(
         house: &'a Greenhouse,
         config: &'a Config,
+        home: &[f64],
         folder: &Path,
         gui: bool,
         mut bridge: Bridge,
     ) -> Result<Self> {
-        let world = house.write(folder, &Extras { more: Robot::write(folder, &at_rest())?, is_unwatched: !gui })?;
+        let referee = Referee::new(house)?;
+        let arm = referee.model.joints.iter().map(|joint| &*joint.name).zip(home.iter().copied());
+        let others = [(RAIL, START), ("grip", 0.04), ("grip_mirror", 0.04)];
+        let at_rest: HashMap<_, _> = arm.chain(others).map(|(name, at)| (name.into(), at)).collect();
+        let world = house.write(folder, &Extras { more: Robot::write(folder, &at_rest)?, is_unwatched: !gui })?;
         let mut gazebo = Gazebo::start(&world, gui)?;
         let mut machine = Self {
             arm: Trajectories::new(&mut bridge.node, "joint_trajectory_controller")?,
             valve: Trajectories::new(&mut bridge.node, "valve_controller")?,
             grips: bridge.node.create_action_server("gripper_controller/gripper_cmd")?.boxed_local(),
-            robot: Robot::new(&mut gazebo, &at_rest())?,
-            referee: Referee::new(house)?,
+            robot: Robot::new(&mut gazebo, &at_rest)?,
+            referee,
             bridge,
             config,
             world,
             gui,
             gazebo,
-            commands: at_rest(),
-            joints: at_rest(),
+            commands: at_rest.clone(),
+            joints: at_rest.clone(),
+            at_rest,
             stop: START,
             stalled_until: Duration::ZERO,
             is_new_pulse: false,
@@ -104,9 +97,9 @@ impl<'a> Machine<'a> {
     /// Starts the world again, at time zero.
     pub fn reset(&mut self) -> Result<()> {
         self.gazebo = Gazebo::start(&self.world, self.gui)?;
-        self.robot = Robot::new(&mut self.gazebo, &at_rest())?;
+        self.robot = Robot::new(&mut self.gazebo, &self.at_rest)?;
         self.referee.reset();
-        (self.commands, self.stop, self.stalled_until) = (at_rest(), START, Duration::ZERO);
+        (self.commands, self.stop, self.stalled_until) = (self.at_rest.clone(), START, Duration::ZERO);
         self.settle()
     }
 

@@ -60,10 +60,11 @@ impl Trial {
         // This stands if the run itself fails.
         write("junit.xml", report::junit(&name, &[("run", Some("it did not reach the row's end".into()))], 0.0)?)?;
 
-        let (house, config) = (Greenhouse::grow(seed, &scenario.greenhouse)?, stack::configure(&scenario, &out)?);
+        let house = Greenhouse::grow(seed, &scenario.greenhouse)?;
+        let (config, home) = stack::configure(&scenario, &out)?;
         let (stack, bridge) = (Stack::start(&out)?, Bridge::new()?);
         eprintln!("ROS_DOMAIN_ID is {}", std::env::var("ROS_DOMAIN_ID").unwrap_or_default());
-        let machine = Machine::start(&house, &config, &out.join("world"), self.gui, bridge)?;
+        let machine = Machine::start(&house, &config, &home, &out.join("world"), self.gui, bridge)?;
         let mut supervisor = Supervisor::new(machine, stack, scenario.faults.clone());
         supervisor.run(house.length - START)?;
 

@@ -64,7 +64,7 @@ struct Solid {
 
 pub struct Referee<'a> {
     house: &'a Greenhouse,
-    model: Model,
+    pub model: Model,
     solids: Vec<Solid>,
     /// Each link's pose in the world.
     links: Vec<Isometry3<f64>>,

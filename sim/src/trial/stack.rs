@@ -16,8 +16,8 @@ pub struct Stack {
     arm: Process,
 }
 
-/// Writes a parameter file for each program, and gives the node's configuration.
-pub fn configure(scenario: &Scenario, folder: &Path) -> Result<Config> {
+/// Writes a parameter file for each program, and gives the node's configuration and the arm's home.
+pub fn configure(scenario: &Scenario, folder: &Path) -> Result<(Config, Vec<f64>)> {
     let write = |name: &str, shipped: &str, own: &Map<String, Value>, more: Vec<(String, Value)>| {
         let path = folder.join(format!("{name}.yaml"));
         std::fs::write(&path, shipped)?;
@@ -31,13 +31,14 @@ pub fn configure(scenario: &Scenario, folder: &Path) -> Result<Config> {
         std::fs::remove_file(&journal)?;
     }
     let more = vec![simulated.clone(), ("journal.path".into(), journal.to_string_lossy().into())];
-    tomatobot::arm::AdapterConfig::from_parameters(write(
+    let arm = tomatobot::arm::AdapterConfig::from_parameters(write(
         "arm",
         include_str!("../../../launch/arm.yaml"),
         &scenario.arm,
         vec![simulated],
     )?)?;
-    Config::from_parameters(write("node", include_str!("../../robot/node.yaml"), &scenario.node, more)?)
+    let node = Config::from_parameters(write("node", include_str!("../../robot/node.yaml"), &scenario.node, more)?)?;
+    Ok((node, arm.home.unwrap_or_default()))
 }
 
 fn start(folder: &Path, name: &str) -> Result<Process> {

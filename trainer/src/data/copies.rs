@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use anyhow::Result;
+use tomatobot::background::{in_order, usual_threads};
 use tomatobot::photo;
 
 use super::LabelledPhoto;
@@ -23,7 +24,8 @@ pub fn copies_across_splits(photos: &[LabelledPhoto]) -> Result<Vec<[&Path; 2]>>
     if photos.iter().all(|photo| photo.split == photos[0].split) {
         return Ok(Vec::new());
     }
-    let prints = photos.iter().map(|photo| Ok((photo, fingerprint(&photo.path)?))).collect::<Result<Vec<_>>>()?;
+    let (mut prints, print) = (Vec::new(), |(): &mut (), photo: &LabelledPhoto| fingerprint(&photo.path));
+    in_order(photos, usual_threads(), print, |photo, print| print.map(|print| prints.push((photo, print))))?;
     let first_copy = |&(photo, print): &(&'_ LabelledPhoto, u128)| {
         prints.iter().position(|(other, theirs)| {
             other.split < photo.split && (print ^ theirs).count_ones() <= MAX_DIFFERENT_BITS

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use image::metadata::Orientation;
+use tomatobot::background::{in_order, usual_threads};
 use tomatobot::detect::BBox;
 use tomatobot::photo;
 use walkdir::WalkDir;
@@ -75,14 +76,22 @@ impl DataSet {
             }
         }
         set.unlabelled = index.by_place.values().map(Vec::len).sum::<usize>() - claims.len();
-        for (path, claims) in claims {
-            let Some((file, entry)) = claims.into_iter().min_by_key(|(_, entry)| entry.format) else { continue };
+        let best =
+            |(path, claims): (_, Vec<(_, Entry)>)| Some((path, claims.into_iter().min_by_key(|one| one.1.format)?));
+        let pairs: Vec<(&Path, _)> = claims.into_iter().filter_map(best).collect();
+        // Only decoding a photo shows that it is whole.
+        let measure = |(): &mut (), (path, _): &(&Path, _)| {
+            photo::open_oriented(path).map(|(image, orientation)| ((image.width(), image.height()), orientation))
+        };
+        in_order(&pairs, usual_threads(), measure, |&(path, (file, ref entry)), measured| {
             // Roboflow and COCO name the split in the label file's path too.
             let split = [path, file].map(|path| split_of(path.strip_prefix(root).unwrap_or(path))).into_iter().max();
-            if let Err(error) = set.add(path, file, entry, split.unwrap_or(Split::Training)) {
+            let add = || set.add(path, measured?, file, entry, split.unwrap_or(Split::Training));
+            if let Err(error) = add() {
                 set.skip(file, &error);
             }
-        }
+            Ok(())
+        })?;
         set.rename(renames);
         set.merge_spellings();
         Ok(set)
@@ -103,10 +112,15 @@ impl DataSet {
         self.problems.push(format!("skipped {}: {error:#}", file.display()));
     }
 
-    fn add(&mut self, path: &Path, file: &Path, entry: Entry, split: Split) -> Result<()> {
-        let (image, orientation) = photo::open_oriented(path)?;
-        let size = (image.width(), image.height());
-        let (to_upright, bounds) = (to_upright(&entry, size, orientation)?, BBox::of_image(size));
+    fn add(
+        &mut self,
+        path: &Path,
+        (size, orientation): ((u32, u32), Orientation),
+        file: &Path,
+        entry: &Entry,
+        split: Split,
+    ) -> Result<()> {
+        let (to_upright, bounds) = (to_upright(entry, size, orientation)?, BBox::of_image(size));
         let mut labels = Vec::new();
         for mut label in entry.labels.iter().map(|label| label.mapped(&to_upright)) {
             let (drawn, cut) = (<[f32; 4]>::from(label.bbox), label.bbox.clipped_to(&bounds));
@@ -123,7 +137,7 @@ impl DataSet {
             labels.extend((cut.area() > 0.0).then_some(label));
         }
         ensure!(labels.is_empty() == entry.labels.is_empty(), "none of its boxes is in the photo");
-        self.photos.push(LabelledPhoto { path: path.into(), size, source: entry.source, split, labels });
+        self.photos.push(LabelledPhoto { path: path.into(), size, source: entry.source.clone(), split, labels });
         Ok(())
     }
 
