@@ -25,6 +25,7 @@ def test_fruit_keeps_its_id_along_a_swinging_row_and_back(rounds):
 def test_the_planned_ways_in_miss_the_stalks(rounds):
     figures = json.loads(succeed("tomatobot-sim", "ways", "--rows", rounds(1, 40)).stdout)
     assert figures["picked_percent"] > 80 and figures["picks_that_collide"] <= figures["ripe"] / 100
+    assert figures["grasps_that_miss"] <= figures["ripe"] / 20
 
 
 def test_bench_times_every_stage():

@@ -69,6 +69,7 @@ fn main() -> ExitCode {
     // SAFETY: no other thread exists yet.
     #[expect(unsafe_code)]
     unsafe {
+        tomatobot::process::prepare();
         // Simulated goals must never find a real arm: they stay on this machine, in a ROS domain that is rarely used.
         std::env::set_var("GZ_IP", "127.0.0.1");
         std::env::set_var("ROS_AUTOMATIC_DISCOVERY_RANGE", "LOCALHOST");

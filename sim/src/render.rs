@@ -13,7 +13,7 @@ const NEAREST: f64 = 0.05;
 pub type Millimetres = ImageBuffer<Luma<u16>, Vec<u16>>;
 
 pub fn encode(light: Colour) -> Rgb<u8> {
-    Rgb(light.map(|linear| (255.0 * linear.powf(1.0 / 2.2)) as u8).into())
+    Rgb(light.map(|linear| (255.0 * (linear as f32).powf(1.0 / 2.2)) as u8).into())
 }
 
 /// The index of the shape that the same point of each pixel sees, and how.
@@ -28,8 +28,11 @@ pub fn trace(
         .map(|at| pose * camera.ray([f64::from(at % width) + right, f64::from(at / width) + down]))
         .collect();
     let (mut nearest, mut depths): (Vec<_>, Vec<_>) = rays.iter().map(|_| (None, f64::MAX)).unzip();
-    for (index, shape) in shapes.iter().enumerate() {
-        let Some(([columns, rows], front)) = footprint(shape, camera, pose) else { continue };
+    let seen = |(index, shape)| Some((index, shape, footprint(shape, camera, pose)?));
+    let mut seen: Vec<_> = shapes.iter().enumerate().filter_map(seen).collect();
+    // The nearest go first, so that most of the rest is never shaded.
+    seen.sort_by_key(|(.., (_, front))| front.to_bits());
+    for (index, shape, ([columns, rows], front)) in seen {
         for at in rows.flat_map(|y| columns.clone().map(move |x| (y * width + x) as usize)) {
             if front < depths[at]
                 && let Some(hit) = shape.hit(&origin, &rays[at]).filter(|hit| hit.distance < depths[at])

@@ -15,9 +15,8 @@ use tomatobot::pipeline::{Order, Pipeline};
 use tomatobot::world::{DepthView, Sight};
 
 use super::quantile;
-use super::shot::{Shot, Sighted};
+use super::shot::{Optics, Shot, Sighted};
 use crate::greenhouse::Greenhouse;
-use crate::shape::Colour;
 
 #[derive(clap::Args)]
 pub struct Planning {
@@ -34,8 +33,7 @@ impl Planning {
             wall.tomato(centre, 0.014, 0.92, centre + Vector3::z() * 0.013, 1.0);
         }
         let pose = Isometry3::rotation(Vector3::x() * -std::f64::consts::FRAC_PI_2);
-        let Shot { frame, fruit } =
-            Shot::take(&wall.shapes, Duration::ZERO, pose, Colour::repeat(1.0), 2, &mut wall.rng)?;
+        let Shot { frame, fruit } = Shot::take(&wall.shapes, Duration::ZERO, pose, Optics::USUAL, &mut wall.rng)?;
         let called = ClassScore { class: "red".into(), score: 0.9 };
         let detection =
             |one: &Sighted| Detection { bbox: one.bbox, scores: vec![called.clone()], called: called.clone() };

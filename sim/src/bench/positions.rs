@@ -9,7 +9,7 @@ use rand::Rng;
 use serde_json::json;
 use tomatobot::locate::{Form, locate};
 
-use super::shot::Shot;
+use super::shot::{Optics, Shot};
 use super::{percent, quantile};
 use crate::greenhouse::Greenhouse;
 use crate::shape::Colour;
@@ -37,8 +37,7 @@ fn shot(seed: u64) -> Result<Shot> {
         &scene.shapes,
         Duration::ZERO,
         Isometry3::rotation(Vector3::x() * -FRAC_PI_2),
-        light,
-        window,
+        Optics { light, window, ..Optics::USUAL },
         &mut scene.rng,
     )
 }

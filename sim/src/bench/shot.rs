@@ -33,22 +33,34 @@ pub struct Sighted {
     pub bbox: BBox,
 }
 
+/// How a frame is taken.
+pub struct Optics {
+    /// In pixels.
+    pub focal: f64,
+    /// The lamps' colour.
+    pub light: Colour,
+    /// The stereo matcher's reach in pixels.
+    pub window: usize,
+}
+
+impl Optics {
+    pub const USUAL: Self = Self { focal: 600.0, light: Colour::new(1.0, 1.0, 1.0), window: 2 };
+}
+
 pub struct Shot {
     pub frame: RgbdFrame,
     pub fruit: Vec<Sighted>,
 }
 
 impl Shot {
-    /// `light` is the lamps' colour, and `window` the stereo matcher's reach in pixels.
     pub fn take(
         shapes: &[Shape],
         stamp: Duration,
         pose: Isometry3<f64>,
-        light: Colour,
-        window: usize,
+        Optics { focal, light, window }: Optics,
         rng: &mut impl Rng,
     ) -> Result<Self> {
-        let camera = Intrinsics::new((640, 480), &[600.0, 0.0, 319.5, 0.0, 600.0, 239.5, 0.0, 0.0, 1.0], "", &[])?;
+        let camera = Intrinsics::new((640, 480), &[focal, 0.0, 319.5, 0.0, focal, 239.5, 0.0, 0.0, 1.0], "", &[])?;
         let ((width, height), origin) = (camera.size(), Point3::from(pose.translation.vector));
         let hits = trace(shapes, &camera, &pose, [0.5; 2]);
         let mut seen = BTreeMap::<usize, ([u32; 4], f64)>::new();

@@ -15,10 +15,10 @@ use tomatobot::locate::Location;
 use tomatobot::perception::{Observation, observe};
 use tomatobot::world::{DepthView, Sight, World};
 
-use super::shot::{Shot, Sighted};
+use super::shot::{Optics, Shot, Sighted};
 use super::{percent, quantile};
 use crate::greenhouse::{EYE, Greenhouse, Settings};
-use crate::shape::{Colour, Shape};
+use crate::shape::Shape;
 
 const SECONDS_PER_FRAME: f64 = 0.1;
 const SPEED: f64 = 0.3;
@@ -92,7 +92,7 @@ impl Tracking {
             let time = f64::from(step) * SECONDS_PER_FRAME;
             let (shapes, stamp) = (self.swung(&row, time), Duration::from_secs_f64(10.0 + time));
             let Shot { mut frame, mut fruit } =
-                Shot::take(&shapes, stamp, self.camera(time), Colour::repeat(1.0), 2, &mut row.rng)?;
+                Shot::take(&shapes, stamp, self.camera(time), Optics::USUAL, &mut row.rng)?;
             frame.set_pose(Isometry3::translation(DRIFT * SPEED * time, 0.0, 0.0) * frame.pose());
             fruit.retain(|_| !row.rng.random_bool(MISSED));
             let detection = |one: &Sighted| {

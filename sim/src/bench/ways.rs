@@ -7,18 +7,17 @@ use nalgebra::{Isometry3, Point3, Vector3};
 use serde_json::{Value, json};
 use tomatobot::camera::{Frames, RgbdFrame};
 use tomatobot::config::{Config, Gripper};
-use tomatobot::detect::{ClassScore, Detection};
 use tomatobot::dispatch::Ending;
 use tomatobot::journal::{Journal, Kind, Moment};
-use tomatobot::perception::observe;
+use tomatobot::perception::{Detectors, observe};
 use tomatobot::pipeline::{Order, Pipeline};
 use tomatobot::plan::{Pick, Task};
 use tomatobot::world::{DepthView, Sight};
 
 use super::percent;
-use super::shot::{Shot, Sighted};
-use crate::greenhouse::{EYE, GRASP, Greenhouse, STRIDE, Settings};
-use crate::shape::{Colour, Shape};
+use super::shot::{Optics, Shot};
+use crate::greenhouse::{EYE, EYE_FOCAL, GRASP, Greenhouse, STRIDE, Settings};
+use crate::shape::Shape;
 
 /// The trolley goes on after this many frames without a goal.
 const PATIENCE: u32 = 6;
@@ -33,12 +32,15 @@ pub struct Ways {
     /// The first row's seed
     #[arg(long, default_value_t = 1001)]
     seed: u64,
+    #[command(flatten)]
+    settings: Settings,
 }
 
 #[derive(Default)]
 struct Tally {
     ripe: usize,
     picked: usize,
+    missed: usize,
     collided: usize,
 }
 
@@ -47,18 +49,22 @@ impl Ways {
         let file: Value = serde_norway::from_str(include_str!("../../robot/node.yaml"))?;
         let mut config = Config::from_parameters([(String::new(), file["/**"]["ros__parameters"].clone())])?;
         config.trolley.max_speed = f64::MAX;
-        let mut tally = Tally::default();
+        (config.threads, config.device) = (1, tomatobot::detect::Device::Cpu);
+        let (mut detectors, mut tally) = (Detectors::open(&config.models, config.runtime())?, Tally::default());
         for seed in (self.seed..).take(self.rows as usize) {
-            harvest(Greenhouse::grow(seed, &Settings::default())?, &config, &mut tally)?;
+            harvest(Greenhouse::grow(seed, &self.settings)?, &config, &mut detectors, &mut tally)?;
         }
-        let Tally { ripe, picked, collided } = tally;
-        println!("{}", json!({"ripe": ripe, "picked_percent": percent(picked, ripe), "picks_that_collide": collided}));
+        let Tally { ripe, picked, missed, collided } = tally;
+        println!(
+            "{}",
+            json!({"ripe": ripe, "picked_percent": percent(picked, ripe), "grasps_that_miss": missed, "picks_that_collide": collided})
+        );
         Ok(())
     }
 }
 
-/// Picks along a row with true boxes, and an arm that reaches everything.
-fn harvest(mut house: Greenhouse, config: &Config, tally: &mut Tally) -> Result<()> {
+/// Picks along a row with an arm that reaches everything.
+fn harvest(mut house: Greenhouse, config: &Config, detectors: &mut Detectors, tally: &mut Tally) -> Result<()> {
     let mut pipeline =
         Pipeline::new(config.clone(), Journal::open(":memory:".into(), Kind::Replay, "bench", Moment::default()));
     let mut now = Duration::ZERO;
@@ -69,13 +75,9 @@ fn harvest(mut house: Greenhouse, config: &Config, tally: &mut Tally) -> Result<
         let pose = trolley * Isometry3::new(EYE.coords, Vector3::x() * -std::f64::consts::FRAC_PI_2);
         let frames = Frames(["base_link", "tool"].map(|name| (name.into(), trolley)).into());
         'stop: loop {
-            let Shot { frame, fruit } = &Shot::take(&house.shapes, now, pose, Colour::repeat(1.0), 2, &mut house.rng)?;
-            let detection = |seen: &Sighted| {
-                let organ = house.fruit.iter().find(|organ| organ.shapes.start == seen.shape)?;
-                let called = ClassScore { class: organ.class.into(), score: 0.9 };
-                Some(Detection { bbox: seen.bbox, scores: vec![called.clone()], called })
-            };
-            let observations = &observe(frame, fruit.iter().filter_map(detection).collect(), &config.fruit_classes);
+            let optics = Optics { focal: EYE_FOCAL, ..Optics::USUAL };
+            let frame = &Shot::take(&house.shapes, now, pose, optics, &mut house.rng)?.frame;
+            let observations = &observe(frame, detectors.detect(frame.colour())?, &config.fruit_classes);
             for _ in 0..PATIENCE {
                 now += Duration::from_millis(300);
                 let frame = &RgbdFrame::new(
@@ -100,6 +102,7 @@ fn harvest(mut house: Greenhouse, config: &Config, tally: &mut Tally) -> Result<
                 let is_touched =
                     |(index, shape)| meant != Some(index) && touches(shape, pick, goal.radius, &config.gripper);
                 tally.collided += usize::from(house.shapes.iter().enumerate().any(is_touched));
+                tally.missed += usize::from(own.is_none());
                 tally.picked += usize::from(own.is_some());
                 for organ in house.fruit.iter_mut().filter(|organ| Some(organ.shapes.start) == own) {
                     organ.position += GONE;

@@ -23,8 +23,8 @@ pub struct Picture {
 }
 
 impl Camera {
-    /// The trolley's, which is 69 degrees wide as a D435's colour camera is.
-    pub const WIDE: Self = Self(466.0);
+    /// The trolley's.
+    pub const WIDE: Self = Self(crate::greenhouse::EYE_FOCAL);
 
     /// Gazebo's own calibration has the centre half a pixel off.
     pub fn matrix(self) -> Vec<f64> {

@@ -23,6 +23,8 @@ const ROWS: [f64; 2] = [0.6, 0.95];
 const VINE_SPACING: f64 = 0.28;
 /// The trolley's camera.
 pub const EYE: Point3<f64> = Point3::new(0.0, -0.1, 1.04);
+/// Its focal length in pixels, which makes 640 of them 69 degrees wide, as a D435's colour camera is.
+pub const EYE_FOCAL: f64 = 466.0;
 /// How far the trolley goes from one stop to the next.
 pub const STRIDE: f64 = 0.14;
 /// A fruit comes off if a gripper closes within this many metres of its centre.
