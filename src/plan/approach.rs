@@ -4,6 +4,7 @@ use nalgebra::{UnitQuaternion, Vector3};
 
 use super::efforts::History;
 use super::geometry::{facing, fan};
+use super::glimpsed::glimpsed_around;
 use super::gripper::{Obstacle, Sweep};
 use super::truss::likely_stalks;
 use super::{Ball, Setting, Skip};
@@ -62,14 +63,19 @@ impl Search<'_> {
             let is_in_cone = aside * cos - nearer * sin < around && nearer * cos + aside * sin > 0.0;
             distance > own * own && (distance < around * around || is_in_cone)
         };
-        let neighbours = setting.neighbours(target, range);
+        let (fruit, space) = (Ball { position: centre, radius }, &setting.world.space);
+        let mut neighbours = setting.neighbours(target, range);
         let whole = |ball: &Ball| Obstacle { offset: (ball.position - centre).cast(), radius: ball.radius as f32 };
         // A picked fruit has left its stalk.
         let picked =
             self.history.picked.iter().filter(|ball| (radius..range).contains(&(ball.position - centre).norm()));
-        let stalks = likely_stalks(Ball { position: centre, radius }, &target.view, neighbours.iter().chain(picked));
+        let known: Vec<_> = neighbours.iter().chain(picked).copied().collect();
+        let glimpsed = glimpsed_around(fruit, &target.view, &known, space);
+        let is_free = |offset| space.at(&(centre + offset)) == Seen::Free;
+        let stalks = likely_stalks(fruit, &target.view, known.iter().chain(&glimpsed), is_free);
+        neighbours.extend(glimpsed);
         let mut obstacles = [neighbours.iter().map(whole).chain(stalks).collect(), Vec::new()];
-        let mut surfaces = setting.world.space.surfaces(&centre, range, SPACING, matters);
+        let mut surfaces = space.surfaces(&centre, range, SPACING, matters);
         if setting.config.pick.brush_leaves {
             mark_brushable(&mut surfaces, target);
         }

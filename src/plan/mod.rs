@@ -4,6 +4,7 @@ mod approach;
 mod bounds;
 mod efforts;
 mod geometry;
+mod glimpsed;
 mod goal;
 mod gripper;
 mod pick;

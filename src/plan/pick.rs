@@ -15,6 +15,11 @@ const MIN_LEAD: f64 = 1.5;
 const FINGER_GAP: [f64; 2] = [0.004, 0.002];
 /// No more of a ripe fruit's skin is green.
 const MAX_GREEN: f64 = 0.6;
+/// Depth this near a fitted ball is its skin.
+const SKIN: f32 = 0.004;
+/// Where more than this share is hidden, stereo needs this many square metres of skin, or half a small fruit's face.
+const PARTLY_HIDDEN: f64 = 0.25;
+const MIN_SHOWN: f64 = 3.6e-4;
 /// From the crate's rim to the centre of a fruit that is let go, in its radii.
 const DROP: f64 = 2.0;
 
@@ -67,12 +72,15 @@ pub fn place(setting: &Setting, radius: f64) -> Option<Isometry3<f64>> {
     Some(setting.world.frames.pose(own.frame.as_deref())? * downwards)
 }
 
-/// A fruit that is mostly hidden can be located on the leaf that hides it. Its skin is green there.
-fn is_on_leaf(setting: &Setting, target: &Target) -> bool {
-    let skin =
-        setting.world.space.surfaces(&target.location.position, target.location.radius + OWN_SKIN, OWN_SKIN, |_| true);
-    &**target.class() != "green"
-        && skin.iter().filter(|point| point.is_green).count() as f64 > MAX_GREEN * skin.len() as f64
+/// A fruit that is mostly hidden can be located on the leaf that hides it, or as a small one on the sliver that shows.
+fn is_behind_leaf(setting: &Setting, target: &Target) -> bool {
+    let (place, sight) = (&target.location, target.view.cast::<f32>());
+    let radius = place.radius as f32;
+    let faces_camera = |at: &Vector3<f32>| (at.norm() - radius).abs() < SKIN && at.dot(&sight) < -0.3 * radius;
+    let skin = setting.world.space.surfaces(&place.position, place.radius + OWN_SKIN, OWN_SKIN, faces_camera);
+    let own = skin.iter().filter(|point| !point.is_green || &**target.class() == "green").count() as f64;
+    let is_sliver = place.hidden > PARTLY_HIDDEN && own * OWN_SKIN.powi(2) < MIN_SHOWN.min(2.0 * place.radius.powi(2));
+    is_sliver || own < (1.0 - MAX_GREEN) * skin.len() as f64
 }
 
 /// The goal with the best way in.
@@ -81,7 +89,7 @@ pub fn goal(setting: &Setting, target: &Target, history: &History) -> Result<Goa
     let (centre, radius) = (target.location.position, target.location.radius);
     let opening = gripper.max_opening.min(2.0 * (radius + FINGER_GAP[0]));
     let back = if gripper.detach == Detach::Pull { rules.approach.max(gripper.pull) } else { rules.approach };
-    require(!rules.check_approach || !is_on_leaf(setting, target), Skip::BehindLeaf)?;
+    require(!rules.check_approach || !is_behind_leaf(setting, target), Skip::BehindLeaf)?;
     let search = Search { setting, target, history, opening, back };
     let [firm, leaves] = if rules.check_approach { search.obstacles() } else { Default::default() };
     let (turn, brushes_leaves) = match search.best_way(&[&firm[..], &leaves].concat(), &[]) {

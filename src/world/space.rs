@@ -101,9 +101,7 @@ impl Space {
                 let (word, bit) = (&mut taken[cube / 64], 1 << (cube % 64));
                 if *word & bit == 0 {
                     *word |= bit;
-                    let point = centre + offset.cast();
-                    // A picked fruit, or the arm itself, is still in the older views.
-                    if !self.views.range(..age).any(|newer| sees_through(newer, &point)) {
+                    if self.is_still_there(age, &(centre + offset.cast())) {
                         found.push(Surface { offset, ..*surface });
                     }
                 }
@@ -115,10 +113,24 @@ impl Space {
     /// Points that have a ripe tomato's colour, whatever the detector made of them.
     pub fn red_points(&self, wanted: impl Fn(&Point3<f64>) -> bool + Copy) -> usize {
         let count = |(age, view): (usize, &DepthView)| {
-            let is_there = |point: &Point3<f64>| !self.views.range(..age).any(|newer| sees_through(newer, point));
-            view.red.iter().filter(|point| wanted(point) && is_there(point)).count()
+            view.red.iter().filter(|point| wanted(point) && self.is_still_there(age, point)).count()
         };
         self.views.iter().enumerate().map(count).max().unwrap_or(0)
+    }
+
+    /// Points that could be on a ripening tomato, and that are `wanted` as seen from their camera, which comes first.
+    pub fn reddish_points(&self, wanted: impl Fn(&Point3<f64>, &Point3<f64>) -> bool) -> Vec<Point3<f64>> {
+        let mut found = Vec::new();
+        for (age, view) in self.views.iter().enumerate() {
+            let camera = view.camera();
+            found.extend(view.reddish.iter().filter(|point| wanted(&camera, point) && self.is_still_there(age, point)));
+        }
+        found
+    }
+
+    /// A picked fruit, or the arm itself, is still in the older views.
+    fn is_still_there(&self, age: usize, point: &Point3<f64>) -> bool {
+        !self.views.range(..age).any(|newer| sees_through(newer, point))
     }
 }
 

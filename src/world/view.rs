@@ -34,6 +34,8 @@ pub struct DepthView {
     pub(super) surfaces: Vec<Surface>,
     /// Those of them that have a ripe tomato's colour, in the world.
     pub(super) red: Vec<Point3<f64>>,
+    /// And those that could be on a ripening one.
+    pub(super) reddish: Vec<Point3<f64>>,
 }
 
 impl DepthView {
@@ -69,10 +71,12 @@ impl DepthView {
         let fruit: Vec<_> =
             fruit.map(|place| (place.position.coords.cast::<f32>(), (place.radius as f32 + CALYX).powi(2))).collect();
         let (mut points, mut red, mut may_be_leaf) = (Vec::new(), Vec::new(), vec![false; depths.len()]);
+        let mut reddish = Vec::new();
         for (index, &[x, y]) in pixels.iter().enumerate().filter(|&(index, _)| is_solid(index)) {
             let point = intrinsics.ray([f64::from(x) + 0.5, f64::from(y) + 0.5]) * f64::from(depths[index]);
             let ([r, g, b], near) = (frame.colour()[(x, y)].0.map(u16::from), point.cast::<f32>());
             red.extend((r > 60 && r > 2 * g.max(b)).then(|| pose * Point3::from(point)));
+            reddish.extend((r > 40 && 4 * r > 5 * g && 2 * r > 3 * b).then(|| pose * Point3::from(point)));
             let is_green = g > r.max(b);
             may_be_leaf[index] =
                 is_green && fruit.iter().all(|(centre, reach)| (near - centre).norm_squared() > *reach);
@@ -86,7 +90,7 @@ impl DepthView {
             .collect();
         let disparity = intrinsics.focal() as f32 * BASELINE / block as f32;
         depths.chunks_mut(columns).for_each(|row| fill_shadows(row, disparity));
-        Self { pose, first_pose: pose, intrinsics, block, columns, depths, surfaces, red }
+        Self { pose, first_pose: pose, intrinsics, block, columns, depths, surfaces, red, reddish }
     }
 
     /// Where the camera was.

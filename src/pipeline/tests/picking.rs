@@ -149,3 +149,12 @@ fn a_red_fruit_that_is_located_on_something_green_gets_no_goal() {
     scene.colour = Rgb([90, 140, 60]);
     assert_eq!((scene.goals(4, &[(FRUIT, RED)]).len(), scene.skip(&FRUIT)), (0, Some(Skip::BehindLeaf)));
 }
+
+#[test]
+fn a_small_fruit_is_picked_in_the_open_but_not_from_a_sliver_beside_a_leaf() {
+    let cherry = (ball([0.0, 0.0, 0.5], 0.012), RED);
+    assert_eq!(Scene::new(Config::default()).goals(3, &[cherry]).len(), 1);
+    let mut scene = Scene::new(Config::default());
+    let goals = scene.goals(4, &[cherry, (ball([0.027, 0.0, 0.4], 0.03), &[])]);
+    assert_eq!((goals.len(), scene.skip(&cherry.0)), (0, Some(Skip::BehindLeaf)));
+}
