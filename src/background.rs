@@ -1,7 +1,9 @@
 //! Work on other threads.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::channel;
 use std::thread::JoinHandle;
 
 /// More threads than this make the shipped networks no faster.
@@ -36,23 +38,30 @@ impl Drop for Background {
 }
 
 /// Works on items with `lanes` threads, each with a state of its own, and hands `take` the results in the items' order.
-/// A thread is never more than two items ahead.
-pub fn in_order<'a, I: Sync, S: Default, T: Send>(
-    items: &'a [I],
+/// The calling thread makes the items meanwhile, and is about two for each thread ahead.
+pub fn in_order<I: Send, S: Default, T: Send>(
+    items: impl IntoIterator<Item = I>,
     lanes: usize,
-    work: impl Fn(&mut S, &I) -> T + Sync,
-    mut take: impl FnMut(&'a I, T) -> anyhow::Result<()>,
+    work: impl Fn(&mut S, I) -> T + Sync,
+    mut take: impl FnMut(T) -> anyhow::Result<()>,
 ) -> anyhow::Result<()> {
     std::thread::scope(|scope| {
-        let start = |lane: usize| {
-            let ((done, results), work) = (std::sync::mpsc::sync_channel(1), &work);
+        let start = |_| {
+            let ((give, given), (done, results), work) = (channel(), channel(), &work);
             scope.spawn(move || {
                 let mut state = S::default();
-                items.iter().skip(lane).step_by(lanes).try_for_each(|item| done.send(work(&mut state, item)).ok())
+                given.into_iter().try_for_each(|item| done.send(work(&mut state, item)).ok())
             });
-            results
+            (give, results)
         };
-        let results: Vec<_> = (0..lanes).map(start).collect();
-        items.iter().zip(results.iter().cycle()).try_for_each(|(item, lane)| take(item, lane.recv()?))
+        let (gives, results): (Vec<_>, Vec<_>) = (0..lanes).map(start).unzip();
+        let mut awaited = VecDeque::new();
+        for (item, (give, result)) in items.into_iter().zip(gives.iter().zip(&results).cycle()) {
+            anyhow::ensure!(give.send(item).is_ok(), "a thread died");
+            awaited.push_back(result);
+            let due = awaited.len().saturating_sub(2 * lanes);
+            awaited.drain(..due).try_for_each(|result| take(result.recv()?))?;
+        }
+        awaited.into_iter().try_for_each(|result| take(result.recv()?))
     })
 }

@@ -72,20 +72,20 @@ impl Detect {
         let (mut stdout, mut drawn) = (std::io::stdout().lock(), HashSet::new());
         let (spare, mut shared) = if is_spread { (Some(detectors), None) } else { (None, Some(detectors)) };
         let spare = Mutex::new(spare);
-        let prepare = |own: &mut Option<Detectors>, (path, _): &(PathBuf, _)| -> Result<_> {
-            let image = photo::open(path).map(|image| image.into_rgb8());
+        let prepare = |own: &mut Option<Detectors>, (path, name): (PathBuf, PathBuf)| -> Result<_> {
+            let image = photo::open(&path).map(|image| image.into_rgb8());
             if is_spread && own.is_none() {
                 let spare = spare.lock().ok().and_then(|mut spare| spare.take());
                 *own = Some(spare.map_or_else(open, Ok)?);
             }
             let found = own.as_mut().zip(image.as_ref().ok()).map(|(own, image)| own.detect(image)).transpose()?;
-            Ok((image, found))
+            Ok((path, name, image, found))
         };
-        in_order(&photos, lanes, prepare, |(path, name), prepared| {
-            let (image, found) = prepared?;
+        in_order(photos, lanes, prepare, |prepared| {
+            let (path, name, image, found) = prepared?;
             let Ok(image) = image.map_err(|error| failures.note(error)) else { return Ok(()) };
             let detections = shared.as_mut().map_or(Ok(found.unwrap_or_default()), |shared| shared.detect(&image))?;
-            writeln!(stdout, "{}", self.describe(path, &detections)?)?;
+            writeln!(stdout, "{}", self.describe(&path, &detections)?)?;
             self.draw.as_ref().map_or(Ok(()), |folder| save_marked(image, &detections, &folder.join(name), &mut drawn))
         })?;
         failures.finish()

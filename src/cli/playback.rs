@@ -2,9 +2,11 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use tomatobot::background::in_order;
 use tomatobot::config::Config;
 use tomatobot::detect::{Detection, Device, RuntimeOptions, lines};
 use tomatobot::perception::{Detectors, Observation, observe};
@@ -52,21 +54,18 @@ impl Playback {
         config: &Config,
         mut visit: impl FnMut(&Shot, &[Observation]) -> Result<()>,
     ) -> Result<Failures> {
-        let (mut boxes, mut is_matched) = (self.boxes(config)?, self.detections.is_none());
-        let failures = each_shot(&self.recording, shots, |shot| {
-            let (Shot { name, frame, .. }, stamp) = (shot, shot.frame.stamp());
-            let detections = match &mut boxes {
-                Boxes::Models(detectors) => detectors.detect(frame.colour())?,
-                Boxes::Given(by_time) => {
-                    let given = at_moment(by_time, stamp);
-                    is_matched |= given.is_some();
-                    given.cloned().unwrap_or_default()
-                }
-            };
+        let (mut boxes, mut is_matched) = (self.boxes(config)?, false);
+        let detect = move |Shot { frame, .. }: &Shot| match &mut boxes {
+            Boxes::Models(detectors) => detectors.detect(frame.colour()).map(Some),
+            Boxes::Given(by_time) => Ok(at_moment(by_time, frame.stamp()).cloned()),
+        };
+        let failures = each_shot(&self.recording, shots, detect, |shot, detections| {
+            let (Shot { name, frame, .. }, detections) = (shot, detections?);
+            is_matched |= detections.is_some();
             if let Some(cause) = frame.blindness() {
                 eprintln!("{name}: {cause}");
             }
-            visit(shot, &observe(frame, detections, &config.fruit_classes))
+            visit(shot, &observe(frame, detections.unwrap_or_default(), &config.fruit_classes))
         })?;
         ensure!(is_matched, "{}: no line names a colour image of the recording", self.about_detections());
         Ok(failures)
@@ -95,19 +94,25 @@ impl Playback {
     }
 }
 
-/// Hands `visit` each usable frame in order. A damaged frame is named and passed over, and is in the result.
-pub(super) fn each_shot(
+/// Hands `visit` each usable frame in order, with what `ahead` has made of it on another thread.
+/// A damaged frame is named and passed over, and is in the result.
+pub(super) fn each_shot<T: Send>(
     recording: &Path,
     shots: Shots,
-    mut visit: impl FnMut(&Shot) -> Result<()>,
+    ahead: impl FnMut(&Shot) -> T + Send,
+    mut visit: impl FnMut(&Shot, T) -> Result<()>,
 ) -> Result<Failures> {
     let (mut failures, mut played) = (Failures::default(), 0);
     // Held back until a frame has played, as one cause for all frames is better said once.
     let (mut skips, mut unsaid) = (0, Vec::new());
-    for shot in shots.frames {
+    let ahead = Mutex::new(ahead);
+    let prepare = |(): &mut (), shot: Result<Shot, _>| {
+        shot.map(|shot| (ahead.lock().unwrap_or_else(PoisonError::into_inner)(&shot), shot))
+    };
+    in_order(shots.frames, 1, prepare, |shot| {
         match shot {
-            Ok(shot) => {
-                visit(&shot)?;
+            Ok((made, shot)) => {
+                visit(&shot, made)?;
                 played += 1;
             }
             Err(damaged @ Skipped::Damaged(_)) => failures.note(damaged),
@@ -120,7 +125,8 @@ pub(super) fn each_shot(
         if played > 0 {
             unsaid.drain(..).for_each(|skipped| eprintln!("{skipped}"));
         }
-    }
+        Ok(())
+    })?;
     if played == 0 {
         failures.finish()?;
         let cause = unsaid.last().map_or("it is empty".into(), Skipped::to_string);

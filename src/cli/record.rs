@@ -80,7 +80,7 @@ impl Record {
         let mut each = |frame: &RgbdFrame| {
             messages(frame, world.as_deref(), &optical).try_for_each(|message| write(message, frame.stamp()))
         };
-        each_shot(path, shots, |shot| each(&shot.frame))?.finish()
+        each_shot(path, shots, |_| (), |shot, ()| each(&shot.frame))?.finish()
     }
 }
 

@@ -24,8 +24,13 @@ pub fn copies_across_splits(photos: &[LabelledPhoto]) -> Result<Vec<[&Path; 2]>>
     if photos.iter().all(|photo| photo.split == photos[0].split) {
         return Ok(Vec::new());
     }
-    let (mut prints, print) = (Vec::new(), |(): &mut (), photo: &LabelledPhoto| fingerprint(&photo.path));
-    in_order(photos, usual_threads(), print, |photo, print| print.map(|print| prints.push((photo, print))))?;
+    let mut prints = Vec::new();
+    in_order(
+        photos,
+        usual_threads(),
+        |(): &mut (), photo| (photo, fingerprint(&photo.path)),
+        |(photo, print)| print.map(|print| prints.push((photo, print))),
+    )?;
     let first_copy = |&(photo, print): &(&'_ LabelledPhoto, u128)| {
         prints.iter().position(|(other, theirs)| {
             other.split < photo.split && (print ^ theirs).count_ones() <= MAX_DIFFERENT_BITS

@@ -80,18 +80,24 @@ impl DataSet {
             |(path, claims): (_, Vec<(_, Entry)>)| Some((path, claims.into_iter().min_by_key(|one| one.1.format)?));
         let pairs: Vec<(&Path, _)> = claims.into_iter().filter_map(best).collect();
         // Only decoding a photo shows that it is whole.
-        let measure = |(): &mut (), (path, _): &(&Path, _)| {
+        let measure = |path| {
             photo::open_oriented(path).map(|(image, orientation)| ((image.width(), image.height()), orientation))
         };
-        in_order(&pairs, usual_threads(), measure, |&(path, (file, ref entry)), measured| {
-            // Roboflow and COCO name the split in the label file's path too.
-            let split = [path, file].map(|path| split_of(path.strip_prefix(root).unwrap_or(path))).into_iter().max();
-            let add = || set.add(path, measured?, file, entry, split.unwrap_or(Split::Training));
-            if let Err(error) = add() {
-                set.skip(file, &error);
-            }
-            Ok(())
-        })?;
+        in_order(
+            &pairs,
+            usual_threads(),
+            |(): &mut (), pair| (pair, measure(pair.0)),
+            |(&(path, (file, ref entry)), measured)| {
+                // Roboflow and COCO name the split in the label file's path too.
+                let split =
+                    [path, file].map(|path| split_of(path.strip_prefix(root).unwrap_or(path))).into_iter().max();
+                let add = || set.add(path, measured?, file, entry, split.unwrap_or(Split::Training));
+                if let Err(error) = add() {
+                    set.skip(file, &error);
+                }
+                Ok(())
+            },
+        )?;
         set.rename(renames);
         set.merge_spellings();
         Ok(set)

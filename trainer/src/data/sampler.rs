@@ -1,11 +1,14 @@
 //! Draws training crops: which photos, where in them, and what their labels allow.
 
+use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::collections::hash_map::{Entry, HashMap};
 
 use anyhow::Result;
 use image::RgbImage;
 use rand::Rng;
 use rand::distr::{Distribution, weighted::WeightedIndex};
+use rand::seq::{IteratorRandom, SliceRandom};
 use tomatobot::detect::BBox;
 use tomatobot::photo;
 
@@ -73,29 +76,57 @@ impl<'a> Sampler<'a> {
         Ok(Self { photos, recipe, classes, sources, any_photo, alike_photos, class_counts })
     }
 
-    pub fn draw(&self, side: u32, rng: &mut impl Rng) -> Result<Sample> {
+    /// This many crops. Decoding a photo costs more than painting a crop, so a mosaic's further tiles come from the
+    /// photos that the other crops have opened.
+    pub fn draw(&self, count: usize, side: u32, rng: &mut impl Rng) -> Result<Vec<Sample>> {
+        let firsts: Vec<_> = (0..count).map(|_| self.any_photo.sample(rng)).collect();
+        let mut opened = BTreeMap::new();
+        firsts.iter().try_for_each(|&index| self.open(index, &mut opened))?;
+        firsts.into_iter().map(|first| self.crop(first, side, &mut opened, rng)).collect()
+    }
+
+    fn open(&self, index: usize, opened: &mut BTreeMap<usize, RgbImage>) -> Result<()> {
+        opened.insert(index, photo::open(&self.photos[index].path)?.into_rgb8());
+        Ok(())
+    }
+
+    fn crop(
+        &self,
+        first: usize,
+        side: u32,
+        opened: &mut BTreeMap<usize, RgbImage>,
+        rng: &mut impl Rng,
+    ) -> Result<Sample> {
         let mut sample = Sample {
             image: RgbImage::new(side, side),
             objects: Vec::new(),
             ignored: Vec::new(),
-            boxed: boxed(&self.sources[self.any_photo.sample(rng)], self.classes),
+            boxed: boxed(&self.sources[first], self.classes),
         };
-        let tiles = if rng.random_bool(self.recipe.augment.mosaic) {
+        let mut tiles = if rng.random_bool(self.recipe.augment.mosaic) {
             let [x, y] = [(); 2].map(|()| rng.random_range(side / 4..side * 3 / 4) as f32);
             let end = side as f32;
             [[0.0, 0.0, x, y], [x, 0.0, end, y], [0.0, y, x, end], [x, y, end, end]].map(BBox::from).to_vec()
         } else {
             vec![BBox::of_image((side, side))]
         };
-        for tile in tiles {
-            let index = self.alike_photos[&sample.boxed].sample(rng);
-            self.fill(&mut sample, &tile, index, rng)?;
+        let is_alike = |&index: &usize| index != first && boxed(&self.sources[index], self.classes) == sample.boxed;
+        let mut chosen = opened.keys().copied().filter(is_alike).choose_multiple(rng, tiles.len() - 1);
+        chosen.push(first);
+        while chosen.len() < tiles.len() {
+            let another = self.alike_photos[&sample.boxed].sample(rng);
+            self.open(another, opened)?;
+            chosen.push(another);
+        }
+        tiles.shuffle(rng);
+        for (tile, index) in tiles.iter().zip(chosen) {
+            self.fill(&mut sample, tile, index, &opened[&index], rng);
         }
         (0..self.recipe.augment.pastes).for_each(|_| paste(&mut sample, rng));
         Ok(sample)
     }
 
-    fn fill(&self, sample: &mut Sample, tile: &BBox, index: usize, rng: &mut impl Rng) -> Result<()> {
+    fn fill(&self, sample: &mut Sample, tile: &BBox, index: usize, pixels: &RgbImage, rng: &mut impl Rng) {
         let photo = &self.photos[index];
         let from = self.point_of_interest(photo, rng);
         let to = point_within(tile, 0.35, rng);
@@ -104,12 +135,12 @@ impl<'a> Sampler<'a> {
         let zoom = (sample.image.width() * augment.crop_sides.len() as u32) as f32
             / augment.crop_sides.iter().sum::<u32>() as f32;
         let view = View::random(rng, augment, zoom * photo.scale_to(self.recipe.network.long_side), from, to);
-        let mut pixels = photo::open(&photo.path)?.into_rgb8();
+        let mut pixels = Cow::Borrowed(pixels);
         if rng.random_bool(augment.equalise) {
-            equalise(&mut pixels);
+            equalise(pixels.to_mut());
         }
         if rng.random_bool(augment.foreground) {
-            keep_foreground(&mut pixels, &photo.labels);
+            keep_foreground(pixels.to_mut(), &photo.labels);
         }
         view.paint(&pixels, &mut sample.image, tile);
         for label in &photo.labels {
@@ -122,7 +153,6 @@ impl<'a> Sampler<'a> {
                 sample.ignored.push(bbox);
             }
         }
-        Ok(())
     }
 
     /// Usually the centre of an object, with rare classes favoured.

@@ -38,6 +38,6 @@ pub fn shrunk(photos: &[LabelledPhoto], recipe: &Recipe, cache: &Path, threads: 
         Ok(LabelledPhoto { path, size, labels, ..photo.clone() })
     };
     let mut all = Vec::new();
-    in_order(photos, threads, shrink, |_, small| small.map(|small| all.push(small)))?;
+    in_order(photos, threads, shrink, |small| small.map(|small| all.push(small)))?;
     Ok(all)
 }

@@ -1,5 +1,6 @@
 //! The training loop: take steps, show progress, save.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::Path;
@@ -7,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
+use tomatobot::background::{in_order, usual_threads};
 use tomatobot::detect::{Device, RuntimeOptions};
 
 use super::checkpoint::{Checkpoint, State};
@@ -66,13 +68,19 @@ pub fn train(
     let mut progress = budget.progress(&checkpoint.state, photos.len());
     // The sums and counts of the losses in the first and last fifth of the run.
     let mut ends = [(0.0, 0.0); 2];
-    while progress < 1.0 {
-        let (started, state) = (Instant::now(), &mut checkpoint.state);
-        let (loss, gradients) = stepper.gradients(&checkpoint.optimiser.weights, state.step)?;
+    let (is_done, mut stepped) = (Cell::new(progress >= 1.0), Instant::now());
+    let steps = (checkpoint.state.step..).take_while(|_| !is_done.get());
+    let take_step = |batch: Result<Vec<_>>| {
+        if is_done.get() {
+            return Ok(());
+        }
+        let state = &mut checkpoint.state;
+        let (loss, gradients) = stepper.gradients(&checkpoint.optimiser.weights, &batch?)?;
         state.step += 1;
         checkpoint.optimiser.update(&gradients, &recipe.training, state.step, progress);
-        state.seconds += started.elapsed().as_secs_f64();
+        state.seconds += std::mem::replace(&mut stepped, Instant::now()).elapsed().as_secs_f64();
         progress = budget.progress(state, photos.len());
+        is_done.set(progress >= 1.0);
         losses.push(loss);
         if !(0.2..0.8).contains(&progress) {
             let (sum, count) = &mut ends[usize::from(progress > 0.5)];
@@ -89,7 +97,10 @@ pub fn train(
             bar.suspend(|| eprintln!("{:3.0}% {line}", progress * 100.0));
             (saved, losses) = (Instant::now(), Vec::new());
         }
-    }
+        Ok(())
+    };
+    // Drawing the next crops fills the time that shards wait for each other and for the optimiser.
+    in_order(steps, threads.div_ceil(2).min(usual_threads()), |(): &mut (), step| stepper.batch(step), take_step)?;
     bar.finish_and_clear();
     let [first, last] = ends.map(|(sum, count): (f64, f64)| sum / count);
     if first.is_finite() && last.is_finite() {

@@ -7,11 +7,18 @@ use rand_chacha::ChaCha8Rng;
 use tomatobot::detect::{BBox, anchors};
 
 use super::{loss, targets};
-use crate::data::Sampler;
+use crate::data::{Sample, Sampler};
 use crate::network::{Forward, Network, Weights, contenders, is_statistic, moved_anchors, pixel_batch, proposals};
 use crate::recipe::Recipe;
 
 const STEPS_PER_SIDE: u64 = 10;
+
+/// The crops of one thread, and the generator that goes on to choose its proposals.
+pub struct Shard {
+    number: usize,
+    samples: Vec<Sample>,
+    rng: ChaCha8Rng,
+}
 
 pub struct Stepper<'a> {
     network: &'a Network,
@@ -25,22 +32,33 @@ impl<'a> Stepper<'a> {
         Self { network, sampler, recipe, threads }
     }
 
-    /// The mean loss and gradients of batch number `step`, which depends on the seed and on nothing before it.
-    pub fn gradients(&self, weights: &Weights, step: u64) -> Result<(f64, Weights)> {
-        let shards = self.recipe.training.shards;
+    /// Batch number `step`, which depends on the seed and on nothing before it.
+    pub fn batch(&self, step: u64) -> Result<Vec<Shard>> {
+        let training = &self.recipe.training;
+        let draw = |number: usize| {
+            let mut rng = ChaCha8Rng::seed_from_u64(training.seed);
+            rng.set_stream(step * training.shards as u64 + number as u64);
+            let samples = self.sampler.draw(training.crops_per_shard, self.crop_side(step), &mut rng)?;
+            Ok(Shard { number, samples, rng })
+        };
+        (0..training.shards).map(draw).collect()
+    }
+
+    /// A batch's mean loss and gradients.
+    pub fn gradients(&self, weights: &Weights, batch: &[Shard]) -> Result<(f64, Weights)> {
         let mut results = Vec::new();
-        for wave in (0..shards).collect::<Vec<_>>().chunks(self.threads) {
+        for wave in batch.chunks(self.threads) {
             std::thread::scope(|scope| {
-                let start = |&shard: &usize| {
-                    let own = weights.map(|name, tensor| match (is_statistic(name), shard) {
+                let mut workers = Vec::new();
+                for shard in wave {
+                    let own = weights.map(|name, tensor| match (is_statistic(name), shard.number) {
                         // Only the first shard's statistics are kept, so the threads never race.
                         (true, 0) => tensor.shallow_clone(),
                         (true, _) => tensor.copy(),
                         (false, _) => tensor.detach().set_requires_grad(true),
                     });
-                    scope.spawn(move || self.shard(&own, step, shard))
-                };
-                let workers: Vec<_> = wave.iter().map(start).collect();
+                    workers.push(scope.spawn(move || self.shard(&own, shard)));
+                }
                 results.extend(
                     workers.into_iter().map(|w| w.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))),
                 );
@@ -49,7 +67,7 @@ impl<'a> Stepper<'a> {
         let add = |(a, sum): (f64, Weights), (b, more): (f64, Weights)| (a + b, sum.map(|name, g| g + &more.0[name]));
         let results = results.into_iter().collect::<Result<Vec<_>>>()?;
         let (loss, gradients) = results.into_iter().reduce(add).context("a batch needs a shard")?;
-        ensure!(loss.is_finite(), "the loss became {loss} at step {step}: lower the learning rate");
+        ensure!(loss.is_finite(), "the loss became {loss}: lower the learning rate");
         Ok((loss, gradients))
     }
 
@@ -59,13 +77,10 @@ impl<'a> Stepper<'a> {
         sides[ChaCha8Rng::seed_from_u64(step / STEPS_PER_SIDE).random_range(0..sides.len())]
     }
 
-    fn shard(&self, weights: &Weights, step: u64, shard: usize) -> Result<(f64, Weights)> {
-        let (network, training, side) = (self.network, &self.recipe.training, self.crop_side(step));
+    fn shard(&self, weights: &Weights, Shard { samples, rng, .. }: &Shard) -> Result<(f64, Weights)> {
+        let (network, training, mut rng) = (self.network, &self.recipe.training, rng.clone());
+        let side = samples[0].image.width();
         tch::set_num_threads((self.threads / training.shards).max(1) as i32);
-        let mut rng = ChaCha8Rng::seed_from_u64(training.seed);
-        rng.set_stream(step * training.shards as u64 + shard as u64);
-        let samples =
-            (0..training.crops_per_shard).map(|_| self.sampler.draw(side, &mut rng)).collect::<Result<Vec<_>>>()?;
 
         let forward = Forward::training(network, weights);
         let maps = forward.maps(&pixel_batch(samples.iter().map(|sample| &sample.image)));
@@ -74,7 +89,7 @@ impl<'a> Stepper<'a> {
         let values = Vec::<f32>::try_from(outputs.detach().view([-1]))?;
         let values: Vec<_> = values.chunks(anchors.len() * network.anchor_values).collect();
         let moved: Vec<_> = values.iter().map(|values| moved_anchors(network, &anchors, values)).collect();
-        let mut loss = loss::anchor_loss(network, &outputs, &anchors, &moved, &samples);
+        let mut loss = loss::anchor_loss(network, &outputs, &anchors, &moved, samples);
         if let Some(head) = &network.roi_head {
             let propose = |image: usize| {
                 let all = contenders(network, &moved[image], values[image], &BBox::of_image((side, side)));
@@ -83,7 +98,7 @@ impl<'a> Stepper<'a> {
             };
             let boxes: Vec<_> = (0..samples.len()).map(propose).collect();
             let [logits, deltas] = forward.head(head, &maps, &boxes);
-            loss += loss::head_loss(&logits, &deltas, &boxes, &samples);
+            loss += loss::head_loss(&logits, &deltas, &boxes, samples);
         }
         drop(maps);
         let loss = loss / training.shards as f64;

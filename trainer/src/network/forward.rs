@@ -93,7 +93,14 @@ impl<'a> Forward<'a> {
                     .into_iter()
                     .fold(depthwise(input, &kernel, conv.stride), |x, bias| x + bias.view([-1, 1, 1]));
             }
-            input.conv2d(&kernel, bias, [conv.stride; 2], [conv.kernel / 2; 2], [1, 1], conv.groups)
+            let plain = |input: &Tensor| {
+                input.conv2d(&kernel, bias.as_ref(), [conv.stride; 2], [conv.kernel / 2; 2], [1, 1], conv.groups)
+            };
+            if self.training && conv.kernel == 1 && conv.stride == 1 {
+                in_many_parts(input, plain)
+            } else {
+                plain(input)
+            }
         };
         match &conv.norm {
             Some(norm) if self.training && conv.learning == Learning::Full => {
@@ -115,6 +122,14 @@ impl<'a> Forward<'a> {
         let output = input.linear(&matrix.to_kind(input.kind()), Some(bias.to_kind(input.kind())));
         if dense.relu { output.relu() } else { output }
     }
+}
+
+/// On one thread, libtorch leaves a 1x1 convolution to oneDNN only for 16 images or more, and is slower without it.
+fn in_many_parts(input: &Tensor, pointwise: impl Fn(&Tensor) -> Tensor) -> Tensor {
+    let size = input.size();
+    let parts = if (size[0] * size[2] * size[3]) % 16 == 0 { 16 } else { size[0] };
+    let cells = input.permute([0, 2, 3, 1]).reshape([parts, 1, -1, size[1]]).permute([0, 3, 1, 2]);
+    pointwise(&cells).permute([0, 2, 3, 1]).reshape([size[0], size[2], size[3], -1]).permute([0, 3, 1, 2])
 }
 
 fn activate(mut x: Tensor, activation: Activation) -> Tensor {
