@@ -72,6 +72,11 @@ def test_random_faults_bring_no_crash_no_growth_and_no_forbidden_goal(robot, rou
     assert late < early + 25 and len(goals) > len(sizes)
     assert all(arm.most_at_once <= 1 and max(arm.ages, default=0) < 1.5 for arm in arms)
     assert len({goal.target_id for goal in goals}) == len(goals)
+    wrong, served = [], set()
     for x, y, z in (xyz(goal.position) for goal in goals):
-        index, error = nearest_fruit([(x + 0.5) % STRIDE - 0.5, y, z], fruit)
-        assert fruit[index]["class"] == "red" and error < 0.015, (x, y, z)
+        number, along = divmod(x + 0.5, STRIDE)
+        index, error = nearest_fruit([along - 0.5, y, z], fruit)
+        if fruit[index]["class"] != "red" or error > 0.015 or (number, index) in served:
+            wrong.append((number, index, fruit[index]["class"], error))
+        served.add((number, index))
+    assert not wrong, f"{len(wrong)} goals: {wrong}"

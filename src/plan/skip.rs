@@ -44,7 +44,7 @@ pub enum Skip {
     PreHarvest,
     #[error("the crate is full")]
     CrateFull,
-    #[error("its position is that of a leaf in front of it")]
+    #[error("a leaf hides too much of it for its position to be sure")]
     BehindLeaf,
     #[error("no way in is clear for the gripper")]
     NoClearApproach,

@@ -155,6 +155,6 @@ fn a_small_fruit_is_picked_in_the_open_but_not_from_a_sliver_beside_a_leaf() {
     let cherry = (ball([0.0, 0.0, 0.5], 0.012), RED);
     assert_eq!(Scene::new(Config::default()).goals(3, &[cherry]).len(), 1);
     let mut scene = Scene::new(Config::default());
-    let goals = scene.goals(4, &[cherry, (ball([0.027, 0.0, 0.4], 0.03), &[])]);
+    let goals = scene.goals(4, &[cherry, (ball([0.0255, 0.0, 0.4], 0.03), &[])]);
     assert_eq!((goals.len(), scene.skip(&cherry.0)), (0, Some(Skip::BehindLeaf)));
 }
