@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use tch::Device;
+use tch::{Device, Tensor};
 
 use crate::network::{BACKBONE_PREFIX, Weights};
 use crate::recipe::Training;
@@ -39,8 +39,9 @@ impl Optimiser {
 
     /// Takes step number `step`, counted from 1.
     pub fn update(&mut self, gradients: &Weights, recipe: &Training, step: u64, progress: f64) {
-        let norm = gradients.0.values().map(|g| g.norm().double_value(&[]).powi(2)).sum::<f64>().sqrt();
-        let clip = (MAX_GRADIENT_NORM / norm).min(1.0);
+        // One number is read back, as each reading waits for a GPU.
+        let norms: Vec<_> = gradients.0.values().map(Tensor::norm).collect();
+        let clip = (MAX_GRADIENT_NORM / Tensor::stack(&norms, 0).norm().double_value(&[])).min(1.0);
         let unbias = |beta: f64| 1.0 - beta.powf(step as f64);
         for (name, gradient) in &gradients.0 {
             let share = if name.starts_with(BACKBONE_PREFIX) { recipe.backbone_rate } else { 1.0 };

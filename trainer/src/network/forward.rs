@@ -96,7 +96,7 @@ impl<'a> Forward<'a> {
             let plain = |input: &Tensor| {
                 input.conv2d(&kernel, bias.as_ref(), [conv.stride; 2], [conv.kernel / 2; 2], [1, 1], conv.groups)
             };
-            if self.training && conv.kernel == 1 && conv.stride == 1 {
+            if self.training && conv.kernel == 1 && conv.stride == 1 && input.device() == Device::Cpu {
                 in_many_parts(input, plain)
             } else {
                 plain(input)
