@@ -35,7 +35,7 @@ pub fn exit_code(result: Result<()>) -> ExitCode {
 }
 
 /// Where third-party parts and built engines are kept, as for `./run`.
-pub(crate) fn cache_folder() -> Result<PathBuf> {
+pub fn cache_folder() -> Result<PathBuf> {
     let named = |name| std::env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from);
     let usual =
         || Some(named("XDG_CACHE_HOME").or_else(|| Some(std::env::home_dir()?.join(".cache")))?.join("tomatobot"));

@@ -5,7 +5,8 @@ use std::fs::File;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Result, anyhow};
+use tomatobot::process::cache_folder;
 
 use crate::files::replace;
 
@@ -13,12 +14,7 @@ use crate::files::replace;
 ///
 /// This is one plain request because hf-hub insists on headers that mirrors leave out of ranged replies.
 pub fn download(repository: &str) -> Result<PathBuf> {
-    let set = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let user_cache = || set("XDG_CACHE_HOME").or_else(|| Some(env::home_dir()?.join(".cache")));
-    let cache = set("TOMATOBOT_CACHE")
-        .or_else(|| Some(user_cache()?.join("tomatobot")))
-        .context("HOME is not set")?
-        .join("backbones");
+    let cache = cache_folder()?.join("backbones");
     let path = cache.join(format!("{}.safetensors", repository.replace('/', "--")));
     if !path.exists() {
         let endpoint = env::var("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
