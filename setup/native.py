@@ -9,24 +9,26 @@ from cache import CACHE, CHECKOUT, Environment, conda, wheels
 ONNXRUNTIME = (CHECKOUT / "setup/onnxruntime.version").read_text().strip()
 # Only the shared libraries of these wheels are used, so the machine's own Python version does not matter.
 LIBRARIES_ONLY = ("--no-deps", "--python-version", "3.11")
-CUDA_RUNTIME = "nvidia-cuda-runtime==13.0.96"
+TORCH = "torch==2.16.0"
+CUDA_RUNTIME = "nvidia-cuda-runtime==13.2.86"
+# A driver loads no PTX from a compiler newer than itself, so this is the first of CUDA 13.
 NVRTC = "nvidia-cuda-nvrtc==13.0.88"
 CUDA_LIBRARIES = (
     CUDA_RUNTIME,
-    "nvidia-cublas==13.1.0.3",
+    "nvidia-cublas==13.4.3.11",
     NVRTC,
-    "nvidia-cudnn-cu13==9.19.0.56",
-    "nvidia-cufft==12.0.0.61",
-    "nvidia-curand==10.4.0.35",
-    "nvidia-nvjitlink==13.0.88",
+    "nvidia-cudnn-cu13==9.28.1.4",
+    "nvidia-cufft==12.2.0.57",
+    "nvidia-curand==10.4.2.66",
+    "nvidia-nvjitlink==13.2.86",
 )
 TORCH_CUDA_LIBRARIES = (
-    "nvidia-cufile==1.15.1.6",
-    "nvidia-cusolver==12.0.4.66",
-    "nvidia-cusparse==12.6.3.3",
-    "nvidia-cusparselt-cu13==0.8.0",
-    "nvidia-nccl-cu13==2.28.9",
-    "nvidia-nvshmem-cu13==3.4.5",
+    "nvidia-cufile==1.17.1.22",
+    "nvidia-cusolver==12.2.0.11",
+    "nvidia-cusparse==12.7.10.12",
+    "nvidia-cusparselt-cu13==0.8.1.post1",
+    "nvidia-nccl-cu13==2.32.3",
+    "nvidia-nvshmem-cu13==3.8.0",
 )
 HAS_GPU = Path("/dev/nvidiactl").exists() and platform.machine() == "x86_64"
 
@@ -62,8 +64,8 @@ def onnxruntime() -> Environment:
 
 
 def libtorch() -> Environment:
-    """The release that tch 0.24 binds. Its CPU library does not load without the two CUDA ones."""
-    folder = wheels("torch", *LIBRARIES_ONLY, "torch==2.11.0", CUDA_RUNTIME, "nvidia-cuda-cupti==13.0.85")
+    """The release that tch 0.28 binds. Its CPU library does not load without the two CUDA ones."""
+    folder = wheels("torch", *LIBRARIES_ONLY, TORCH, CUDA_RUNTIME, "nvidia-cuda-cupti==13.2.86")
     return {"LIBTORCH": folder / "torch", "LD_LIBRARY_PATH": [folder / "torch/lib", folder / "nvidia/cu13/lib"]}
 
 

@@ -17,7 +17,7 @@ import native
 from cache import CHECKOUT, component, conda, pip_install
 
 DOCUMENTS = ("README.md", "CHANGELOG.md", "LICENSE", "docs", "launch", "calibration", "demo")
-GPU_PACKAGES = ("torch==2.11.0", "torchvision==0.26.0", f"onnxruntime-gpu=={native.ONNXRUNTIME}")
+GPU_PACKAGES = (native.TORCH, "torchvision", f"onnxruntime-gpu=={native.ONNXRUNTIME}")
 
 
 def copy_runtime(folder: Path) -> None:
@@ -49,6 +49,7 @@ def gpu_check(program: Path, out: Path) -> Path:
 
     def install(_: Path) -> None:
         pip_install(python / "bin/python", *GPU_PACKAGES)
+        pip_install(python / "bin/python", "--no-deps", native.NVRTC)
         native.name_cudnn(python / "lib/python3.11/site-packages")
 
     component("gpu-check/packages", GPU_PACKAGES, install)

@@ -1,7 +1,7 @@
 """Times our detectors and others in turn, and prints each one's median milliseconds as JSON.
 
 The others have four classes and random weights, and only their networks are timed. Ours go from pixels to boxes.
-On a CPU it needs: pip install torch==2.11.0 torchvision ultralytics onnx onnxruntime openvino nncf
+On a CPU it needs: pip install torch torchvision ultralytics onnx onnxruntime openvino nncf
 Those send telemetry, so run it through setup/isolated.py.
 """
 

@@ -1,6 +1,6 @@
 """Times the training of the `organs` network in PyTorch and torchvision, on two threads: crops a second.
 
-Needs: pip install torch==2.11.0 torchvision timm
+Needs: pip install torch torchvision timm
 Its crops are ready-made tensors and it keeps no running mean of the weights, both of which favour it.
 """
 

@@ -8,7 +8,7 @@
   <license>CC-BY-NC-SA-4.0</license>
   <license>CC-BY-4.0</license>
 
-  <!-- Also Rust 1.89 or later, from rustup: the rosdep key `cargo` gives an older one. -->
+  <!-- Also Rust 1.100 or later, from rustup: the rosdep key `cargo` gives an older one. -->
   <buildtool_depend>ament_cmake</buildtool_depend>
   <buildtool_depend>python3-pip</buildtool_depend>
   <build_depend>libclang-dev</build_depend>

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use nalgebra::{Isometry3, Vector3};
-use rand::Rng;
+use rand::RngExt;
 
 use crate::gazebo::Camera;
 use crate::greenhouse::{EYE, Greenhouse, Organ, Settings};

@@ -45,7 +45,7 @@ impl Studio {
     }
 
     /// `pose` takes the optical frame to the world.
-    pub fn take(&mut self, camera: Camera, pose: &Isometry3<f64>, rng: &mut impl rand::Rng) -> Result<Picture> {
+    pub fn take(&mut self, camera: Camera, pose: &Isometry3<f64>, rng: &mut impl rand::RngExt) -> Result<Picture> {
         self.gazebo.set_pose("camera", pose)?;
         camera.take(&mut self.gazebo, rng)
     }

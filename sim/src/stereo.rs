@@ -1,7 +1,7 @@
 //! The errors of a RealSense D435's depth.
 
 use image::{ImageBuffer, Luma, RgbImage};
-use rand::Rng;
+use rand::RngExt;
 
 use crate::render::Millimetres;
 
@@ -12,12 +12,12 @@ const NOISE: f32 = 0.08;
 const GLARE: u8 = 165;
 
 /// A value of zero mean and unit deviation, nearly normal.
-pub fn normal(rng: &mut impl Rng) -> f64 {
+pub fn normal(rng: &mut impl RngExt) -> f64 {
     (0..3).map(|_| rng.random_range(-1.0..1.0)).sum()
 }
 
 /// Spoils exact depth in metres. `window` is how many pixels to each side the matcher's window reaches.
-pub fn measure(metres: &[f32], colour: &RgbImage, focal: f32, window: usize, rng: &mut impl Rng) -> Millimetres {
+pub fn measure(metres: &[f32], colour: &RgbImage, focal: f32, window: usize, rng: &mut impl RngExt) -> Millimetres {
     let (width, scale) = (colour.width() as usize, focal * BASELINE);
     let exact: Vec<_> = metres.iter().map(|depth| scale / depth).collect();
     // A window on an edge mostly matches the nearer surface, and gives something between the two beside that.

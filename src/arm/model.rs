@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use k::InverseKinematicsSolver;
 use nalgebra::{Isometry3, Quaternion, UnitQuaternion};
-use rand::Rng;
+use rand::RngExt;
 use urdf_rs::{JointType, Robot};
 
 use super::Body;
@@ -171,7 +171,7 @@ impl Model {
     }
 
     /// Any joints within their limits.
-    pub fn random(&self, rng: &mut impl Rng) -> Joints {
+    pub fn random(&self, rng: &mut impl RngExt) -> Joints {
         let any = |joint: &Joint| {
             let [low, high] =
                 if joint.turns && joint.range[1] - joint.range[0] > TAU && joint.allows(-PI) && joint.allows(PI) {

@@ -1,5 +1,6 @@
 //! The frame around every HTML report.
 
+use minijinja::value::Serde;
 use minijinja::{Environment, Error, UndefinedBehavior};
 use serde::Serialize;
 
@@ -16,5 +17,5 @@ pub fn render_page(template: &str, values: impl Serialize) -> Result<String, Err
         format!("#{r:02x}{g:02x}{b:02x}")
     });
     environment.add_template("page.html", include_str!("page.html"))?;
-    environment.render_named_str("report.html", template, values)
+    environment.render_named_str("report.html", template, Serde(values))
 }

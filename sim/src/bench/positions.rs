@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use nalgebra::{Isometry3, Vector3};
-use rand::Rng;
+use rand::RngExt;
 use serde_json::json;
 use tomatobot::locate::{Form, locate};
 

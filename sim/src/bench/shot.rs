@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use image::{Rgb, RgbImage};
 use nalgebra::{Isometry3, Point3};
-use rand::Rng;
+use rand::RngExt;
 use tomatobot::camera::{DepthImage, Intrinsics, RgbdFrame};
 use tomatobot::detect::BBox;
 
@@ -58,7 +58,7 @@ impl Shot {
         stamp: Duration,
         pose: Isometry3<f64>,
         Optics { focal, light, window }: Optics,
-        rng: &mut impl Rng,
+        rng: &mut impl RngExt,
     ) -> Result<Self> {
         let camera = Intrinsics::new((640, 480), &[focal, 0.0, 319.5, 0.0, focal, 239.5, 0.0, 0.0, 1.0], "", &[])?;
         let ((width, height), origin) = (camera.size(), Point3::from(pose.translation.vector));

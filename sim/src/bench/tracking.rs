@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use nalgebra::{Isometry3, Point3, Vector3};
-use rand::Rng;
+use rand::RngExt;
 use serde_json::json;
 use tomatobot::camera::{DepthImage, Frames, RgbdFrame};
 use tomatobot::config::Config;

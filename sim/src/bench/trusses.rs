@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 use std::ops::Range;
 
 use nalgebra::{Point3, Vector3};
-use rand::Rng;
+use rand::RngExt;
 
 use crate::greenhouse::{Greenhouse, LEAF};
 use crate::shape::Skin;

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use image::RgbImage;
-use rand::Rng;
+use rand::RngExt;
 use tomatobot::camera::Intrinsics;
 
 use super::Gazebo;
@@ -52,7 +52,7 @@ impl Camera {
         format!(r#"<model name="camera"><static>true</static><link name="optical">{}</link></model>"#, self.sdf())
     }
 
-    pub fn take(self, gazebo: &mut Gazebo, rng: &mut impl Rng) -> Result<Picture> {
+    pub fn take(self, gazebo: &mut Gazebo, rng: &mut impl RngExt) -> Result<Picture> {
         let [colour, depth] = gazebo.render()?;
         let sharp = RgbImage::from_raw(SIZE.0, SIZE.1, colour.data).context("Gazebo's image has another size")?;
         // A lens softens the edges that a renderer leaves jagged.

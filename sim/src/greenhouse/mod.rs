@@ -9,7 +9,7 @@ use std::ops::Range;
 
 use anyhow::Result;
 use nalgebra::{Point3, Vector3};
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use nalgebra::{Point3, UnitQuaternion, Vector3};
-use rand::Rng;
+use rand::RngExt;
 use serde_json::json;
 
 use super::mesh::Mesh;
@@ -91,7 +91,10 @@ impl Greenhouse {
             "stalks": stalks,
             "fruit": fruit,
         });
-        write("world.sdf", &minijinja::Environment::new().render_str(include_str!("world.sdf"), values)?)?;
+        write(
+            "world.sdf",
+            &minijinja::Environment::new().render_str(include_str!("world.sdf"), minijinja::value::Serde(values))?,
+        )?;
         Ok(folder.join("world.sdf"))
     }
 }

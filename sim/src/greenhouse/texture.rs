@@ -4,7 +4,7 @@ use std::f64::consts::{PI, TAU};
 
 use image::{Rgba, RgbaImage};
 use nalgebra::{Vector2, Vector3};
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::vine::{LEAF, PETAL, STEM};
@@ -55,7 +55,7 @@ struct Leaflet {
 }
 
 impl Leaflet {
-    fn new(rng: &mut impl Rng, lesions: usize) -> Self {
+    fn new(rng: &mut impl RngExt, lesions: usize) -> Self {
         let tint = Vector3::new(rng.random_range(0.9..1.9), rng.random_range(0.9..1.3), rng.random_range(0.7..1.6));
         let green = LEAF.component_mul(&tint) * rng.random_range(0.8..1.5);
         let lesion =

@@ -3,7 +3,7 @@
 use std::f64::consts::{FRAC_PI_2, PI, TAU};
 
 use nalgebra::{Point3, UnitQuaternion, Vector3};
-use rand::Rng;
+use rand::RngExt;
 use rand::seq::SliceRandom;
 
 use super::{CANOPY, EYE, Greenhouse, Organ, PARTLY, Settings};

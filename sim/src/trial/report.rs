@@ -23,7 +23,7 @@ const JUNIT: &str = r#"<?xml version="1.0" encoding="UTF-8"?>
 pub fn junit(name: &str, verdicts: &Verdicts, seconds: f64) -> Result<String> {
     let failures = verdicts.iter().filter(|(_, failure)| failure.is_some()).count();
     let values = json!({"name": name, "verdicts": verdicts, "failures": failures, "seconds": seconds});
-    Ok(minijinja::Environment::new().render_named_str("junit.xml", JUNIT, values)?)
+    Ok(minijinja::Environment::new().render_named_str("junit.xml", JUNIT, minijinja::value::Serde(values))?)
 }
 
 /// Each ripe fruit or spray target that was left, with what the node said of it from the nearest stops.

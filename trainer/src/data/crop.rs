@@ -1,7 +1,7 @@
 //! One random view of a photo: mirror, rotation, scale and light, for pixels and boxes alike.
 
 use image::{Rgb, RgbImage};
-use rand::Rng;
+use rand::RngExt;
 use tomatobot::detect::{BBox, PADDING};
 
 use crate::recipe::Augment;
@@ -23,7 +23,7 @@ pub struct View {
 }
 
 impl View {
-    pub fn random(rng: &mut impl Rng, augment: &Augment, base_scale: f32, from: [f32; 2], to: [f32; 2]) -> Self {
+    pub fn random(rng: &mut impl RngExt, augment: &Augment, base_scale: f32, from: [f32; 2], to: [f32; 2]) -> Self {
         let scale = base_scale * augment.scale.map_or(1.0, |[low, high]| rng.random_range(low.ln()..=high.ln()).exp());
         let [mirror, flip] =
             [augment.mirror, augment.flip].map(|allowed| if allowed && rng.random() { -1.0 } else { 1.0 });

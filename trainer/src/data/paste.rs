@@ -1,6 +1,6 @@
 //! Copy-paste: one round object of a crop, mirrored, in front of the edge of another, as in a truss.
 
-use rand::Rng;
+use rand::RngExt;
 use rand::seq::IndexedRandom;
 use tomatobot::detect::BBox;
 
@@ -14,7 +14,7 @@ const MAX_ASPECT: f32 = 1.25;
 const FEATHER: f32 = 0.08;
 const ATTEMPTS: usize = 6;
 
-pub fn paste(sample: &mut Sample, rng: &mut impl Rng) {
+pub fn paste(sample: &mut Sample, rng: &mut impl RngExt) {
     let Some((original, copy)) = (0..ATTEMPTS).find_map(|_| choose(sample, rng)) else { return };
     let ([width, height], from, to) = (copy.bbox.size(), original.centre(), copy.bbox.centre());
     let before = sample.image.clone();
@@ -31,7 +31,7 @@ pub fn paste(sample: &mut Sample, rng: &mut impl Rng) {
     sample.objects.push(copy);
 }
 
-fn choose(sample: &Sample, rng: &mut impl Rng) -> Option<(BBox, Truth)> {
+fn choose(sample: &Sample, rng: &mut impl RngExt) -> Option<(BBox, Truth)> {
     let (original, neighbour) = (sample.objects.choose(rng)?, sample.objects.choose(rng)?.bbox);
     let (size, (sin, cos)) = (original.bbox.size(), rng.random_range(0.0..std::f32::consts::TAU).sin_cos());
     let reach = rng.random_range(0.35..0.6);

@@ -6,7 +6,7 @@ use std::collections::hash_map::{Entry, HashMap};
 
 use anyhow::Result;
 use image::RgbImage;
-use rand::Rng;
+use rand::RngExt;
 use rand::distr::{Distribution, weighted::WeightedIndex};
 use rand::seq::{IteratorRandom, SliceRandom};
 use tomatobot::detect::BBox;
@@ -78,7 +78,7 @@ impl<'a> Sampler<'a> {
 
     /// This many crops. Decoding a photo costs more than painting a crop, so a mosaic's further tiles come from the
     /// photos that the other crops have opened.
-    pub fn draw(&self, count: usize, side: u32, rng: &mut impl Rng) -> Result<Vec<Sample>> {
+    pub fn draw(&self, count: usize, side: u32, rng: &mut impl RngExt) -> Result<Vec<Sample>> {
         let firsts: Vec<_> = (0..count).map(|_| self.any_photo.sample(rng)).collect();
         let mut opened = BTreeMap::new();
         firsts.iter().try_for_each(|&index| self.open(index, &mut opened))?;
@@ -95,7 +95,7 @@ impl<'a> Sampler<'a> {
         first: usize,
         side: u32,
         opened: &mut BTreeMap<usize, RgbImage>,
-        rng: &mut impl Rng,
+        rng: &mut impl RngExt,
     ) -> Result<Sample> {
         let mut sample = Sample {
             image: RgbImage::new(side, side),
@@ -111,7 +111,7 @@ impl<'a> Sampler<'a> {
             vec![BBox::of_image((side, side))]
         };
         let is_alike = |&index: &usize| index != first && boxed(&self.sources[index], self.classes) == sample.boxed;
-        let mut chosen = opened.keys().copied().filter(is_alike).choose_multiple(rng, tiles.len() - 1);
+        let mut chosen = opened.keys().copied().filter(is_alike).sample(rng, tiles.len() - 1);
         chosen.push(first);
         while chosen.len() < tiles.len() {
             let another = self.alike_photos[&sample.boxed].sample(rng);
@@ -126,7 +126,7 @@ impl<'a> Sampler<'a> {
         Ok(sample)
     }
 
-    fn fill(&self, sample: &mut Sample, tile: &BBox, index: usize, pixels: &RgbImage, rng: &mut impl Rng) {
+    fn fill(&self, sample: &mut Sample, tile: &BBox, index: usize, pixels: &RgbImage, rng: &mut impl RngExt) {
         let photo = &self.photos[index];
         let from = self.point_of_interest(photo, rng);
         let to = point_within(tile, 0.35, rng);
@@ -156,7 +156,7 @@ impl<'a> Sampler<'a> {
     }
 
     /// Usually the centre of an object, with rare classes favoured.
-    fn point_of_interest(&self, photo: &LabelledPhoto, rng: &mut impl Rng) -> [f32; 2] {
+    fn point_of_interest(&self, photo: &LabelledPhoto, rng: &mut impl RngExt) -> [f32; 2] {
         let rarity = photo.labels.iter().map(|label| self.class_counts[label.class.as_str()].sqrt().recip());
         match WeightedIndex::new(rarity) {
             Ok(labels) if !rng.random_bool(BACKGROUND_TILES) => photo.labels[labels.sample(rng)].bbox.centre(),
@@ -166,6 +166,6 @@ impl<'a> Sampler<'a> {
 }
 
 /// A point at most `reach` of the box's size from its centre.
-fn point_within(bbox: &BBox, reach: f32, rng: &mut impl Rng) -> [f32; 2] {
+fn point_within(bbox: &BBox, reach: f32, rng: &mut impl RngExt) -> [f32; 2] {
     [0, 1].map(|axis| bbox.centre()[axis] + bbox.size()[axis] * rng.random_range(-reach..reach))
 }

@@ -7,6 +7,8 @@ use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use tomatobot::process::cache_folder;
+use ureq::Agent;
+use ureq::tls::{RootCerts, TlsConfig};
 
 use crate::files::replace;
 
@@ -19,12 +21,19 @@ pub fn download(repository: &str) -> Result<PathBuf> {
     if !path.exists() {
         let endpoint = env::var("HF_ENDPOINT").unwrap_or("https://huggingface.co".into());
         eprintln!("downloading {repository}");
-        let agent = ureq::builder().try_proxy_from_env(true).timeout_read(Duration::from_secs(300)).build();
+        let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build();
+        let agent = Agent::config_builder()
+            .tls_config(tls)
+            .timeout_per_read(Some(Duration::from_secs(300)))
+            .build()
+            .new_agent();
         let reply = agent.get(&format!("{endpoint}/{repository}/resolve/main/model.safetensors")).call();
         let reply =
             reply.map_err(|error| anyhow!("cannot download {repository} (--backbone takes a copy): {error}"))?;
         std::fs::create_dir_all(&cache)?;
-        replace(&path, |path| Ok(std::io::copy(&mut reply.into_reader(), &mut File::create(path)?).map(drop)?))?;
+        replace(&path, |path| {
+            Ok(std::io::copy(&mut reply.into_body().into_reader(), &mut File::create(path)?).map(drop)?)
+        })?;
     }
     Ok(path)
 }

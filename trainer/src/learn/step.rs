@@ -2,7 +2,7 @@
 //! convolutions better than splitting every one of them over the cores.
 
 use anyhow::{Context, Result, ensure};
-use rand::{Rng, SeedableRng};
+use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use tomatobot::detect::{BBox, anchors};
 

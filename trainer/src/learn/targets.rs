@@ -1,6 +1,6 @@
 //! Decides which anchors and proposals stand for which object.
 
-use rand::Rng;
+use rand::RngExt;
 use tomatobot::detect::BBox;
 use tomatobot::detect::anchors::Anchor;
 
@@ -61,7 +61,7 @@ pub fn anchor_roles(anchors: &[Anchor], predicted: &[BBox], sample: &Sample, rea
 }
 
 /// `count` boxes for the head to learn from: shaken copies of the objects, then the network's own best proposals.
-pub fn training_proposals(best: &[(BBox, f32)], sample: &Sample, count: usize, rng: &mut impl Rng) -> Vec<BBox> {
+pub fn training_proposals(best: &[(BBox, f32)], sample: &Sample, count: usize, rng: &mut impl RngExt) -> Vec<BBox> {
     let bounds = BBox::of_image(sample.image.dimensions());
     let twice = sample.objects.iter().chain(&sample.objects).take(count * 3 / 8);
     let mut shake = || [0.12, 0.12, 0.22, 0.22].map(|reach: f32| rng.random_range(-reach..reach));
