@@ -42,7 +42,7 @@ impl Live {
         #[cfg(not(feature = "ros"))]
         anyhow::ensure!(source == Source::Realsense, "{}", super::NO_ROS);
         // Only the threads keep a sender, so that their end is noticed.
-        let device_sender = Some(sender).filter(|_| source == Source::Realsense);
+        let device_sender = (source == Source::Realsense).then_some(sender);
         let _device = device_sender
             .map(|sender| open_realsense(&camera, "", move |news| _ = sender.try_send(news)))
             .transpose()?;

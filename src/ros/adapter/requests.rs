@@ -34,7 +34,7 @@ pub fn surroundings(given: &msg::Surroundings) -> Result<Surroundings, String> {
     let ball = |ball: &msg::Ball| Ball { position: incoming::point(&ball.centre), radius: ball.radius };
     let around = Surroundings {
         fruit: given.fruit.iter().map(ball).collect(),
-        surfaces: given.surfaces.chunks_exact(3).map(Point3::from_slice).collect(),
+        surfaces: given.surfaces.as_chunks().0.iter().map(|&point| Point3::from(point)).collect(),
         keep_out: given
             .keep_out
             .iter()
