@@ -2,6 +2,7 @@
 
 mod assemble;
 mod folder;
+mod mcap_file;
 mod poses;
 mod realsense_bag;
 mod ros1;

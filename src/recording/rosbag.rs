@@ -1,17 +1,13 @@
-//! A ROS 2 bag in MCAP files. They are read straight through, as the index grows with the file and a cut one has none.
+//! A ROS 2 bag in MCAP files.
 
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use mcap::McapError;
-use mcap::sans_io::LinearReaderOptions;
-use mcap::sans_io::message_reader::{MessageReadEvent, MessageReader};
 
+use super::mcap_file::{Record, records};
 use super::topics::{Chosen, Survey};
 use super::wire::Reader;
-use super::{Bag, MAX_RECORD_BYTES, Messages, Skipped, Topics};
+use super::{Bag, Messages, Skipped, Topics};
 use crate::camera::{Image, Message, Stream};
 
 pub const SQLITE: &str = "it is an SQLite rosbag: convert it to MCAP with `ros2 bag convert`";
@@ -21,8 +17,6 @@ pub const CAMERA_INFO: &str = "sensor_msgs/msg/CameraInfo";
 pub const TRANSFORMS: &str = "tf2_msgs/msg/TFMessage";
 /// Once a camera is found, other topics have this many nanoseconds to show up.
 const SURVEY: u64 = 2_000_000_000;
-
-type Record = mcap::Message<'static>;
 
 pub struct Rosbag {
     parts: Vec<PathBuf>,
@@ -52,7 +46,7 @@ impl Rosbag {
                 break;
             }
             let topic = &record.channel.topic;
-            match kind(&record) {
+            match &*record.channel.kind {
                 CAMERA_INFO => survey.add_info(topic),
                 IMAGE | COMPRESSED_IMAGE if !survey.has_images(topic) => {
                     let image = image(&record).with_context(|| format!("cannot read the first message on {topic}"))?;
@@ -78,10 +72,12 @@ impl Rosbag {
         Ok(match (stream(&self.topics.images), stream(&self.topics.infos), topic.rsplit('/').next()) {
             (Some(stream), ..) => Some(Message::Image(stream, image(record)?)),
             (_, Some(stream), _) => Some(Message::Info(stream, Reader::cdr(&record.data)?.info()?)),
-            (.., Some(name @ ("tf" | "tf_static"))) if kind(record) == TRANSFORMS => Some(Message::Transforms {
-                transforms: Reader::cdr(&record.data)?.transforms()?,
-                is_static: name != "tf",
-            }),
+            (.., Some(name @ ("tf" | "tf_static"))) if &*record.channel.kind == TRANSFORMS => {
+                Some(Message::Transforms {
+                    transforms: Reader::cdr(&record.data)?.transforms()?,
+                    is_static: name != "tf",
+                })
+            }
             _ => None,
         })
     }
@@ -106,38 +102,6 @@ impl Bag for Rosbag {
     }
 }
 
-fn kind(record: &Record) -> &str {
-    record.channel.schema.as_ref().map_or("", |schema| &schema.name)
-}
-
 fn image(record: &Record) -> Result<Image> {
-    Reader::cdr(&record.data)?.image(kind(record) == COMPRESSED_IMAGE)
-}
-
-/// Ends after its first error.
-fn records(path: &Path) -> impl Iterator<Item = Result<Record, Skipped>> {
-    let options =
-        LinearReaderOptions::default().with_prevalidate_chunk_crcs(true).with_record_length_limit(MAX_RECORD_BYTES);
-    let (mut reader, mut file) = (MessageReader::new_with_options(options), Some(File::open(path)));
-    let mut next = move || {
-        let Some(mut open) = file.take().transpose()? else { return Ok(None) };
-        loop {
-            match reader.next_event().transpose()? {
-                Some(MessageReadEvent::ReadRequest(wanted)) => {
-                    let count = open.read(reader.insert(wanted.min(1 << 22)))?;
-                    reader.notify_read(count);
-                }
-                Some(MessageReadEvent::Message(record)) => {
-                    file = Some(Ok(open));
-                    return Ok(Some(record));
-                }
-                None => return Ok(None),
-            }
-        }
-    };
-    let explain = |error| match error {
-        McapError::UnexpectedEof => Skipped::Cut(path.display().to_string()),
-        other => Skipped::Damaged(anyhow!("cannot read all of {}: {other}", path.display())),
-    };
-    std::iter::from_fn(move || next().map_err(explain).transpose())
+    Reader::cdr(&record.data)?.image(&*record.channel.kind == COMPRESSED_IMAGE)
 }

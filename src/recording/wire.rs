@@ -30,6 +30,10 @@ impl<'a> Reader<'a> {
         self.at >= self.bytes.len()
     }
 
+    pub fn rest(self) -> &'a [u8] {
+        self.bytes.get(self.at..).unwrap_or_default()
+    }
+
     fn take(&mut self, count: usize) -> Result<&'a [u8]> {
         let taken = self.bytes.get(self.at..).and_then(|rest| rest.get(..count)).context("it is cut short")?;
         self.at += count;
@@ -65,7 +69,7 @@ impl<'a> Reader<'a> {
         self.take(count as usize)
     }
 
-    fn text(&mut self) -> Result<String> {
+    pub fn text(&mut self) -> Result<String> {
         Ok(str::from_utf8(self.bytes()?)?.trim_end_matches('\0').into())
     }
 
