@@ -128,9 +128,9 @@ def as_arguments(parameters):
     return [word for name, value in parameters.items() for word in ("-p", f"{name}:={value}")]
 
 
-def bad_shots():
+def bad_shots(index=0):
     """Each with the words that the diagnostics must say of it."""
-    good, (colour, depth, _) = demo_shot(), demo_pixels(0)
+    good, (colour, depth, _) = demo_shot(index), demo_pixels(index)
     cut = image_message(colour, "rgb8")
     cut.data = cut.data[:1000]
     return [

@@ -15,9 +15,9 @@ from programs import nearest_fruit, truth
 STRIDE = 3
 
 
-def faulty_shots(chance):
-    """None may make a usable frame, as they show one view whatever the pose. So none lacks only its transform."""
-    good = demo_shot()
+def faulty_shots(index, chance):
+    """Faults of one view, as the node rightly uses a shot that only lacks its CameraInfo, or half of one."""
+    good = demo_shot(index)
     noise = image_message(np.zeros((480, 640, 3), np.uint8), "rgb8")
     noise.data = array.array("B", chance.randbytes(len(noise.data)))
     oversized = image_message(np.zeros((600, 9000, 3), np.uint8), "rgb8")
@@ -27,7 +27,7 @@ def faulty_shots(chance):
         late,
         replace(good, colour=noise),
         replace(good, colour=oversized),
-        *(shot for shot, _ in bad_shots() if shot.pose),
+        *(shot for shot, _ in bad_shots(index) if shot.pose),
     ]
 
 
@@ -44,17 +44,17 @@ def lose_a_peer(robot, chance):
 @pytest.mark.campaign
 def test_random_faults_bring_no_crash_no_growth_and_no_forbidden_goal(robot, rounds):
     chance, fruit, arms = random.Random(1), truth(), set()
-    good, faulty = [demo_shot(index) for index in range(10)], faulty_shots(chance)
+    views = [(demo_shot(index), faulty_shots(index, chance)) for index in range(10)]
     robot.start()
     started, sizes = time.monotonic(), []
     for number in itertools.count():
         robot.enable()
         arms.add(robot.arm)
-        view = chance.choice(good)
+        view, faulty = chance.choice(views)
         pose = [view.pose[0] + STRIDE * number, *view.pose[1:]]
         for _ in range(rounds(60, 300)):
             shot = chance.choice(faulty) if chance.random() < 0.05 else view
-            robot.publish(replace(shot, pose=shot.pose and pose), robot.now())
+            robot.publish(replace(shot, pose=pose), robot.now())
             time.sleep(1 / 30 - time.monotonic() % (1 / 30))
         assert robot.process.poll() is None
         sizes.append(robot.megabytes("RssAnon"))

@@ -38,6 +38,7 @@ pub fn judge(setting: &Setting, target: &Target, history: &History) -> Result<()
     let fits = gripper.fingers == 0 || 2.0 * (place.radius + FINGER_GAP[1]) <= gripper.max_opening;
     require(fits && (rules.radius[0]..=rules.radius[1]).contains(&place.radius), Skip::Size)?;
     require(place.covariance.diagonal().max().sqrt() <= rules.max_uncertainty, Skip::Uncertain)?;
+    require(!target.has_jumped, Skip::Moving)?;
     setting.bounds.permit(&place.position, place.radius, &Vector3::zeros())?;
     setting.bounds.reaches(&place.position, None)?;
 

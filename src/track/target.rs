@@ -14,6 +14,8 @@ use crate::locate::{Form, Location, Patch};
 const DRIFT_PER_VIEW: f64 = 0.0007;
 /// A shift that lasts becomes the place of rest in about this long.
 const SETTLING: Duration = Duration::from_secs(10);
+/// A shift that differs from the last by more than this (metres) may be one frame's wrong pose.
+const MAX_STEP: f64 = 0.008;
 /// Fruit ripens, so an old view's opinion fades.
 const OPINION_HALF_LIFE: Duration = Duration::from_secs(3600);
 
@@ -50,6 +52,8 @@ pub struct Target {
     pub last_called: Arc<str>,
     /// From the camera to the organ in that view.
     pub view: Unit<Vector3<f64>>,
+    /// Whether that view moved it far, so that its position rests on that view alone.
+    pub has_jumped: bool,
     /// The stamp of its first view.
     pub first_seen: Duration,
     /// Where it hangs when its truss is still.
@@ -93,6 +97,7 @@ impl Target {
             last_seen: first.stamp,
             last_called: first.detection.called.class.clone(),
             view: Vector3::z_axis(),
+            has_jumped: false,
             first_seen: first.stamp,
             rest: first.location.position - shift,
             rest_covariance: first.location.covariance,
@@ -108,6 +113,7 @@ impl Target {
 
     /// A Kalman update of its place at rest, from a view of its truss shifted by `shift`.
     pub(super) fn update(&mut self, view: &View, shift: &Vector3<f64>) {
+        self.has_jumped = (shift - self.sway()).norm() > MAX_STEP;
         let (known, seen) = (&mut self.location, &view.location);
         let prior = self.rest_covariance + Matrix3::identity() * DRIFT_PER_VIEW.powi(2);
         if let Some(gain) = (prior + seen.covariance).try_inverse().map(|inverse| prior * inverse) {

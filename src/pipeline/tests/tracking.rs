@@ -59,6 +59,17 @@ fn no_goal_comes_from_a_stale_frame_or_from_a_fruit_out_of_sight() {
 }
 
 #[test]
+fn one_frame_with_a_wrong_pose_moves_no_goal() {
+    let truss = |shift: f64| [0.0, 0.07, 0.14].map(|y| (ball([0.05 + shift, y - 0.07, 0.5], 0.03), RED));
+    let mut scene = unlimited();
+    (0..3).for_each(|_| scene.show(&truss(0.0)));
+    assert!(scene.goals(1, &truss(0.04)).is_empty());
+    assert_eq!(scene.skip(&FRUIT), Some(Skip::Moving));
+    let goals = scene.goals(3, &truss(0.0));
+    assert!(goals.len() == 3 && goals.iter().all(|goal| (goal.position.x - 0.05).abs() < 2e-3));
+}
+
+#[test]
 fn a_truss_that_swings_further_than_its_fruit_are_wide_keeps_its_ids() {
     let mut scene = unlimited();
     let mut goals = Vec::new();
