@@ -20,6 +20,8 @@ const REFINEMENT: [f64; 2] = [0.001, 0.02];
 const BASE_SLACK: f64 = 0.005;
 /// How far the nozzle's axis may be off, in radians.
 const AIM_SLACK: f64 = 0.03;
+/// How long an arm that has arrived may take to settle on its aim, in seconds.
+const SETTLING: f64 = 0.5;
 /// Less than this share of the planned flow is none.
 const MIN_FLOW: f64 = 0.3;
 /// For opening the gripper outside a goal, in newtons.
@@ -261,10 +263,17 @@ impl<'a> Worker<'a> {
         self.advance(moves.out).await?;
         self.way_home = moves.back.into();
         self.controllers.wait(fires, || false).await?;
-        let actual = self.to_base(frame, &velocity)?.inverse() * self.model.wrist(&self.controllers.joints()?) * tool;
-        let miss = |seconds: f64| (actual.translation.vector + velocity * seconds - aim.translation.vector).norm();
-        let is_aimed = miss(0.0).max(miss(pulse)) <= goal.tolerance
-            && (actual * Vector3::z()).angle(&(aim * Vector3::z())) <= AIM_SLACK;
+        let is_aimed = || {
+            let actual =
+                self.to_base(frame, &velocity)?.inverse() * self.model.wrist(&self.controllers.joints()?) * tool;
+            let miss = |seconds: f64| (actual.translation.vector + velocity * seconds - aim.translation.vector).norm();
+            let is_straight = (actual * Vector3::z()).angle(&(aim * Vector3::z())) <= AIM_SLACK;
+            Ok::<_, Failure>(is_straight && miss(0.0).max(miss(pulse)) <= goal.tolerance)
+        };
+        let settled =
+            self.controllers.clock.now() + Duration::from_secs_f64(SETTLING.min(BASE_SLACK / velocity.norm()));
+        self.controllers.wait(settled, || is_aimed().unwrap_or(true)).await?;
+        let is_aimed = is_aimed()?;
         let outcome = if self.controllers.clock.now() > expires {
             Err(expired("the goal expired on the way"))
         } else if !is_aimed {
