@@ -32,8 +32,10 @@ impl Suppression {
     /// Yields the index and remaining score of each box that stays above `floor`, best first.
     pub fn apply(self, boxes: &[BBox], scores: &[f32], floor: f32) -> impl Iterator<Item = (usize, f32)> {
         let mut waiting: Vec<_> = scores.iter().copied().enumerate().filter(|&(_, s)| s > floor).collect();
+        // Of equals the first wins, as in ONNX.
+        let rank = |a: (usize, f32), b: (usize, f32)| a.1.total_cmp(&b.1).then(b.0.cmp(&a.0));
         std::iter::from_fn(move || {
-            let best = (0..waiting.len()).max_by(|&a, &b| waiting[a].1.total_cmp(&waiting[b].1))?;
+            let best = (0..waiting.len()).max_by(|&a, &b| rank(waiting[a], waiting[b]))?;
             let kept = waiting.swap_remove(best);
             waiting.retain_mut(|(index, score)| {
                 *score *= self.decay(boxes[kept.0].iou(&boxes[*index]));

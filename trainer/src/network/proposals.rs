@@ -24,7 +24,7 @@ pub fn moved_anchors(network: &Network, anchors: &[Anchor], values: &[f32]) -> V
 pub fn contenders(network: &Network, moved: &[BBox], values: &[f32], bounds: &BBox) -> Vec<(BBox, f32)> {
     let logits = values.chunks(network.anchor_values).map(|row| row[4..].iter().copied().fold(f32::MIN, f32::max));
     let mut ranked: Vec<_> = moved.iter().zip(logits).collect();
-    ranked.sort_unstable_by(|a, b| b.1.total_cmp(&a.1));
+    ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
     let best = ranked.iter().take(PROPOSAL_CANDIDATES);
     best.map(|&(bbox, logit)| (bbox.clipped_to(bounds), yolo::sigmoid(logit))).collect()
 }
