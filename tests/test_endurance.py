@@ -46,6 +46,10 @@ def test_random_faults_bring_no_crash_no_growth_and_no_forbidden_goal(robot, rou
     chance, fruit, arms = random.Random(1), truth(), set()
     views = [(demo_shot(index), faulty_shots(index, chance)) for index in range(10)]
     robot.start()
+    # The first oversized image enlarges the buffers once, which is not growth.
+    for shot in views[0][1] * 3:
+        robot.publish(shot, robot.now())
+        time.sleep(0.1)
     started, sizes = time.monotonic(), []
     for number in itertools.count():
         robot.enable()
