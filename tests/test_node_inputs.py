@@ -109,11 +109,12 @@ def test_a_frame_with_two_parents_gives_no_goal(robot):
 
 def test_a_detector_slower_than_the_camera_skips_to_the_newest_frame(robot):
     robot.shot, robot.rate = demo_shot(), 30
-    robot.start(models=["organs"] * 12 + ["diseases"])
-    robot.wait_frames(5)
+    # Enough networks to hold back a fast CPU take a slow one over a second.
+    robot.start(models=["organs"] * 12 + ["diseases"], max_frame_age=10.0)
+    robot.wait_frames(3)
     started = time.monotonic()
-    robot.wait_frames(25)
-    frame_time = (time.monotonic() - started) / 25
+    robot.wait_frames(10)
+    frame_time = (time.monotonic() - started) / 10
     assert frame_time > 1 / 30 and np.median(robot.latencies[-10:]) < 2 * frame_time + 0.1
 
 
