@@ -19,6 +19,8 @@ pub enum Skip {
     Doubtful,
     #[error("the newest frame does not show it")]
     OutOfSight,
+    #[error("it has just moved, and one more frame must show it there")]
+    Moving,
     #[error("an arm is at work on it")]
     InProgress,
     #[error("another arm is at work too near it")]
@@ -38,8 +40,6 @@ pub enum Skip {
     Size,
     #[error("its position is less certain than pick.max_uncertainty")]
     Uncertain,
-    #[error("it has just moved, and one more frame must show it there")]
-    Moving,
     #[error("it came into sight while an arm was at work, so it may be in the gripper")]
     MaybeHeld,
     #[error("its zone is inside the pre-harvest interval of a treatment")]

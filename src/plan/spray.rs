@@ -77,6 +77,7 @@ pub fn judge(setting: &Setting, target: &Target, history: &History) -> Result<()
     let gets_the_same = |class: &str| config.treatments.get(class) == Some(treatment);
     let agreed = target.support(gets_the_same).0.reaches(rules.min_agreement, rules.min_score);
     require(agreed && gets_the_same(&target.last_called), Skip::Doubtful)?;
+    require(!target.has_jumped, Skip::Moving)?;
     setting.bounds.permit(&target.location.position, 0.0, &Vector3::zeros())?;
     setting.require_in_sight(target)?;
     require(setting.velocity.is_none_or(|velocity| velocity.norm() <= rules.max_speed), Skip::TrolleyMoving)?;

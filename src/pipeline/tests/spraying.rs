@@ -27,6 +27,16 @@ fn only_a_treated_class_is_sprayed_and_only_after_several_agreeing_views() {
 }
 
 #[test]
+fn one_frame_with_a_wrong_pose_moves_no_spray() {
+    let leaves = |shift: f64| [-0.09, 0.0, 0.09].map(|y| (ball([shift - 0.1, y, 0.6], 0.025), SPOTS));
+    let mut scene = treated(0.0);
+    assert!(scene.goals(3, &leaves(0.0)).is_empty() && scene.goals(1, &leaves(0.04)).is_empty());
+    assert_eq!(scene.skip(&LEAF), Some(Skip::Moving));
+    let goals = scene.goals(3, &leaves(0.0));
+    assert!(!goals.is_empty() && goals.iter().all(|goal| (goal.position.x + 0.1).abs() < 0.01));
+}
+
+#[test]
 fn neighbours_share_one_pulse_whose_cone_covers_them() {
     let leaves = [LEAF, ball([-0.045, 0.0, 0.6], 0.025), ball([0.15, 0.0, 0.6], 0.025)];
     let goals = treated(0.0).goals(6, &leaves.map(|leaf| (leaf, SPOTS)));
