@@ -48,6 +48,11 @@ def test_a_bad_scenario_is_refused_by_name(tmp_path, text, named):
     assert_fails(run("tomatobot-sim", "run", tmp_path / "own.yaml", "--out", tmp_path), named)
 
 
+def test_a_window_without_a_display_is_refused(tmp_path):
+    done = run("tomatobot-sim", "run", "pick", "--gui", "--out", tmp_path, env={**os.environ, "DISPLAY": ""})
+    assert_fails(done, "DISPLAY")
+
+
 def test_a_greenhouse_is_seeded_and_is_valid_sdf(tmp_path):
     for folder, seed in [("one", 5), ("same", 5), ("other", 6)]:
         succeed("tomatobot-sim", "greenhouse", "--seed", seed, "--out", tmp_path / folder)

@@ -46,6 +46,8 @@ pub struct Trial {
 
 impl Trial {
     pub fn run(self) -> Result<()> {
+        let has_display = std::env::var_os("DISPLAY").is_some_and(|name| !name.is_empty());
+        ensure!(has_display || !self.gui, "--gui needs an X display, and DISPLAY is not set");
         let (started, scenario) = (Instant::now(), Scenario::open(&self.scenario)?);
         let seed = self.seed.or(scenario.seed).unwrap_or(1);
         let name = format!("{}-{seed}", PathBuf::from(&self.scenario).file_stem().unwrap_or_default().display());
