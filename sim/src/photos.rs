@@ -12,7 +12,7 @@ use rand::RngExt;
 use crate::gazebo::Camera;
 use crate::greenhouse::{EYE, Greenhouse, Organ, Settings};
 use crate::record::{Studio, facing_the_row};
-use crate::render::trace;
+use crate::render::{trace, visible_parts};
 
 /// An organ of which fewer pixels show, or less than this share of a disc of its radius, gets no box.
 const MIN_PIXELS: u32 = 40;
@@ -77,19 +77,14 @@ impl Photos {
 
 /// The box around what shows of each organ.
 fn boxes<'a>(house: &Greenhouse, organs: &[&'a Organ], pose: &Isometry3<f64>) -> Result<Vec<(&'a Organ, [u32; 4])>> {
-    let (camera, mut seen) = (Camera::WIDE.intrinsics()?, BTreeMap::<usize, ([u32; 4], u32)>::new());
+    let camera = Camera::WIDE.intrinsics()?;
     let owners: BTreeMap<_, _> = organs
         .iter()
         .enumerate()
         .flat_map(|(own, organ)| organ.shapes.clone().map(move |shape| (shape, own)))
         .collect();
-    for (pixel, hit) in (0..).zip(trace(&house.shapes, &camera, pose, [0.5; 2])) {
-        if let Some(&own) = hit.and_then(|(shape, _)| owners.get(&shape)) {
-            let (x, y) = (pixel % camera.size().0, pixel / camera.size().0);
-            let ([x0, y0, x1, y1], pixels) = seen.entry(own).or_insert(([x, y, x, y], 0));
-            (*x0, *y0, *x1, *y1, *pixels) = (x.min(*x0), y.min(*y0), (x + 1).max(*x1), y + 1, *pixels + 1);
-        }
-    }
+    let hits = trace(&house.shapes, &camera, pose, [0.5; 2]);
+    let seen = visible_parts(&hits, camera.size().0, |shape| owners.get(&shape).copied());
     let shows = |(own, (corners, pixels)): (usize, (_, u32))| {
         let radius = organs[own].radius * camera.focal() / pose.inverse_transform_point(&organs[own].position).z;
         (pixels >= MIN_PIXELS && f64::from(pixels) >= MIN_SHARE * std::f64::consts::PI * radius * radius)

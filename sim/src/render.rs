@@ -1,5 +1,7 @@
 //! A small ray caster, which knows what each pixel sees: for labels, and for the benchmarks.
 
+use std::collections::BTreeMap;
+
 use image::{ImageBuffer, Luma, Rgb};
 use nalgebra::{Isometry3, Point3, Vector3};
 use tomatobot::camera::Intrinsics;
@@ -42,6 +44,22 @@ pub fn trace(
         }
     }
     nearest
+}
+
+/// For each thing that shows in a traced image, the corners of its box and how many pixels it has.
+/// `owner` gives the thing that a shape is part of.
+pub fn visible_parts(
+    hits: &[Option<(usize, Hit)>],
+    width: u32,
+    owner: impl Fn(usize) -> Option<usize>,
+) -> BTreeMap<usize, ([u32; 4], u32)> {
+    let mut seen = BTreeMap::new();
+    for (pixel, thing) in (0..).zip(hits).filter_map(|(pixel, hit)| Some((pixel, owner(hit.as_ref()?.0)?))) {
+        let (x, y) = (pixel % width, pixel / width);
+        let ([x0, y0, x1, y1], pixels) = seen.entry(thing).or_insert(([x, y, x, y], 0));
+        (*x0, *y0, *x1, *y1, *pixels) = (u32::min(x, *x0), u32::min(y, *y0), u32::max(x + 1, *x1), y + 1, *pixels + 1);
+    }
+    seen
 }
 
 /// The columns and rows that a shape can cover, and its least depth.

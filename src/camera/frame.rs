@@ -79,6 +79,11 @@ impl RgbdFrame {
         &self.pose
     }
 
+    /// Dates the images otherwise.
+    pub fn set_stamp(&mut self, stamp: Duration) {
+        self.stamp = stamp;
+    }
+
     /// Puts the camera elsewhere.
     pub fn set_pose(&mut self, pose: Isometry3<f64>) {
         self.pose = pose;

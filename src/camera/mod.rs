@@ -31,7 +31,7 @@ pub(crate) use registration::Projection;
 pub use registration::Registrar;
 pub use rig::{Capture, Geometry, Rig};
 pub use sync::Synchroniser;
-pub(crate) use sync::nearest;
+pub(crate) use sync::{has_jumped_back, nearest};
 pub use tf::TransformTree;
 
 /// This build cannot open a RealSense.

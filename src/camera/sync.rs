@@ -90,6 +90,11 @@ fn take_until<T>(waiting: &mut BTreeMap<Duration, T>, stamp: Duration) -> Option
     waiting.remove(&stamp)
 }
 
+/// Whether a clock has been reset. One that goes back by a little is being corrected, or its stamps are out of order.
+pub fn has_jumped_back(before: Duration, now: Duration) -> bool {
+    now + Duration::from_millis(100) < before
+}
+
 /// The entry whose stamp is closest to this one.
 pub fn nearest<T>(stamped: &BTreeMap<Duration, T>, stamp: Duration) -> Option<(&Duration, &T)> {
     let neighbours = [stamped.range(..=stamp).next_back(), stamped.range(stamp..).next()];

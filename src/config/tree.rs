@@ -19,10 +19,14 @@ pub fn parse<T: DeserializeOwned>(parameters: impl IntoIterator<Item = (String, 
     serde_path_to_error::deserialize(tree).map_err(|error| anyhow!("parameter {error}"))
 }
 
+/// Goes through YAML's own value type, which refuses a key that is given twice.
+pub fn from_yaml(text: &str) -> Result<Value> {
+    Ok(serde_json::to_value(serde_norway::from_str::<serde_norway::Value>(text)?)?)
+}
+
 /// The parameters that a ROS parameter file has for a node, or all those of a plain file.
 pub fn read(path: &Path, node: &str) -> Result<Vec<(String, Value)>> {
-    // Through YAML's own value type, which refuses a key that is given twice.
-    let file = serde_json::to_value(serde_norway::from_str::<serde_norway::Value>(&crate::text::read(path)?)?)?;
+    let file = from_yaml(&crate::text::read(path)?)?;
     ensure!(file.is_object(), "it holds no parameters");
     let entries = flatten(String::new(), file);
     let is_for_ros = entries.iter().any(|(name, _)| name.contains(".ros__parameters."));

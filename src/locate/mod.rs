@@ -100,15 +100,12 @@ pub enum Unlocated {
 
 /// Locates the object in this box, in the optical frame.
 pub fn locate(frame: &RgbdFrame, bbox: &BBox, form: Form) -> Result<Location, Unlocated> {
-    let samples = sample(frame, bbox, form)?;
-    let local = if form == Form::Fruit { fruit::fit(&samples)?.location } else { patch::fit(&samples)?.location };
-    Ok(local.transformed(&samples.to_optical))
+    fit(frame, bbox, form).map(|(samples, Fit { location, .. })| location.transformed(&samples.to_optical))
 }
 
 /// The sampled pixels that [`locate`] takes for the object's own surface.
 pub fn own_pixels(frame: &RgbdFrame, bbox: &BBox, form: Form) -> Result<Vec<[f32; 2]>, Unlocated> {
-    let samples = sample(frame, bbox, form)?;
-    let Fit { shares, .. } = if form == Form::Fruit { fruit::fit(&samples)? } else { patch::fit(&samples)? };
+    let (samples, Fit { shares, .. }) = fit(frame, bbox, form)?;
     Ok(samples.points.iter().zip(shares).filter(|&(_, share)| share > 0.2).map(|(point, _)| point.pixel).collect())
 }
 
@@ -118,7 +115,7 @@ struct Fit {
     shares: Vec<f32>,
 }
 
-fn sample(frame: &RgbdFrame, bbox: &BBox, form: Form) -> Result<Samples, Unlocated> {
+fn fit(frame: &RgbdFrame, bbox: &BBox, form: Form) -> Result<(Samples, Fit), Unlocated> {
     let image = BBox::of_image(frame.intrinsics().size());
     let bbox = bbox.clipped_to(&image);
     let [width, height] = bbox.size();
@@ -132,7 +129,8 @@ fn sample(frame: &RgbdFrame, bbox: &BBox, form: Form) -> Result<Samples, Unlocat
     if samples.inside < MIN_POINTS || (samples.inside as f32) < MIN_MEASURED_SHARE * samples.cells {
         return Err(Unlocated::NoDepth);
     }
-    Ok(samples)
+    let fit = if form == Form::Fruit { fruit::fit(&samples)? } else { patch::fit(&samples)? };
+    Ok((samples, fit))
 }
 
 #[cfg(test)]

@@ -5,14 +5,14 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, ensure};
 
 use super::{Bag, Messages, Shot, Shots, Skipped};
-use crate::camera::{Capture, Header, Image, Message, Registrar, Rig, Stream, Synchroniser, TransformTree};
+use crate::camera::{
+    Capture, Header, Image, Message, Registrar, Rig, Stream, Synchroniser, TransformTree, has_jumped_back,
+};
 use crate::config::Config;
 
 /// How long an image waits for its partner and its transforms, and how many may wait.
 const LOOK_AHEAD: Duration = Duration::from_secs(2);
 const WAITING: usize = 32;
-/// A stream whose stamps go back by less than this is out of order, not reset.
-const CLOCK_SLACK: Duration = Duration::from_millis(100);
 
 pub struct Assembler<'a> {
     messages: Messages<'a>,
@@ -62,7 +62,7 @@ impl<'a> Assembler<'a> {
     fn add(&mut self, message: Message) -> Result<(), Skipped> {
         match message {
             Message::Info(stream, info) => self.rig.add_info(stream, &info),
-            Message::Image(stream, image) if image.header.stamp + CLOCK_SLACK < self.latest[stream as usize] => {
+            Message::Image(stream, image) if has_jumped_back(self.latest[stream as usize], image.header.stamp) => {
                 self.after_jump = Some((stream, image));
             }
             Message::Image(stream, image) => self.add_image(stream, image),

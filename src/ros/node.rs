@@ -19,7 +19,7 @@ use super::outputs::Outputs;
 use super::runtime::{self, Clock};
 use super::worker::{Look, Worker};
 use super::{messages, parameters};
-use crate::camera::{FrameError, Message, Transform, TransformTree};
+use crate::camera::{FrameError, Message, Transform, TransformTree, has_jumped_back};
 use crate::config::Config;
 use crate::dispatch::{Disabled, Ending, Outcome};
 use crate::journal::{Journal, Kind, Moment};
@@ -30,8 +30,6 @@ use crate::world::{DepthView, Sight};
 pub const NAME: &str = "tomatobot";
 /// How often timeouts are checked when nothing else happens.
 const TICK: Duration = Duration::from_millis(50);
-/// A clock that is set back by less than this is being corrected, not reset.
-const CLOCK_SLACK: Duration = Duration::from_millis(100);
 /// The plan is repeated after this long without a frame.
 const PLAN_PERIOD: Duration = Duration::from_millis(500);
 
@@ -135,7 +133,7 @@ impl Node {
     /// The ROS time. Everything starts afresh if it has jumped back, as with a looping bag or a reset simulator.
     fn now(&mut self) -> Duration {
         let now = self.clock.now();
-        if now + CLOCK_SLACK < self.latest_time {
+        if has_jumped_back(self.latest_time, now) {
             self.logger.warn(format!("time jumped back by {:.1?}: tracking restarts", self.latest_time - now));
             self.tree.restart();
             self.cameras.iter_mut().for_each(Camera::restart);

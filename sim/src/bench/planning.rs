@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use nalgebra::{Isometry3, Point3, Vector3};
 use serde_json::json;
-use tomatobot::camera::{Frames, RgbdFrame};
+use tomatobot::camera::Frames;
 use tomatobot::config::Config;
 use tomatobot::detect::{ClassScore, Detection};
 use tomatobot::dispatch::Ending;
@@ -33,7 +33,7 @@ impl Planning {
             wall.tomato(centre, 0.014, 0.92, centre + Vector3::z() * 0.013, 1.0);
         }
         let pose = Isometry3::rotation(Vector3::x() * -std::f64::consts::FRAC_PI_2);
-        let Shot { frame, fruit } = Shot::take(&wall.shapes, Duration::ZERO, pose, Optics::USUAL, &mut wall.rng)?;
+        let Shot { mut frame, fruit } = Shot::take(&wall.shapes, Duration::ZERO, pose, Optics::USUAL, &mut wall.rng)?;
         let called = ClassScore { class: "red".into(), score: 0.9 };
         let detection =
             |one: &Sighted| Detection { bbox: one.bbox, scores: vec![called.clone()], called: called.clone() };
@@ -45,8 +45,7 @@ impl Planning {
         let (mut times, mut goals) = ([(); 3].map(|()| Vec::new()), 0);
         for number in 1..=self.frames {
             let now = Duration::from_millis(33) * number;
-            let frame =
-                RgbdFrame::new(now, frame.colour().clone(), frame.depth().clone(), frame.intrinsics().clone(), pose)?;
+            frame.set_stamp(now);
             pipeline.enable(now).map_err(anyhow::Error::msg)?;
             pipeline.set_server(0, [true; 2], false, now);
             if number % 2 == 0 {

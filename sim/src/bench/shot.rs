@@ -1,6 +1,5 @@
 //! A rendered frame with a real camera's errors, and the boxes that a detector would draw on it.
 
-use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -10,7 +9,7 @@ use rand::RngExt;
 use tomatobot::camera::{DepthImage, Intrinsics, RgbdFrame};
 use tomatobot::detect::BBox;
 
-use crate::render::{WALL, encode, shade, trace};
+use crate::render::{WALL, encode, shade, trace, visible_parts};
 use crate::shape::{Colour, Shape};
 use crate::stereo::{self, normal};
 
@@ -63,13 +62,8 @@ impl Shot {
         let camera = Intrinsics::new((640, 480), &[focal, 0.0, 319.5, 0.0, focal, 239.5, 0.0, 0.0, 1.0], "", &[])?;
         let ((width, height), origin) = (camera.size(), Point3::from(pose.translation.vector));
         let hits = trace(shapes, &camera, &pose, [0.5; 2]);
-        let mut seen = BTreeMap::<usize, ([u32; 4], f64)>::new();
         let colour = RgbImage::from_fn(width, height, |x, y| {
             let hit = hits[(y * width + x) as usize].as_ref();
-            if let Some((shape, _)) = hit.filter(|(shape, _)| matches!(shapes[*shape], Shape::Fruit { .. })) {
-                let ([x0, y0, x1, y1], pixels) = seen.entry(*shape).or_insert(([x, y, x, y], 0.0));
-                (*x0, *y0, *x1, *y1, *pixels) = (x.min(*x0), y.min(*y0), (x + 1).max(*x1), y + 1, *pixels + 1.0);
-            }
             let ray = pose * camera.ray([f64::from(x) + 0.5, f64::from(y) + 0.5]);
             let Rgb(clean) = encode(shade(hit.map(|(_, hit)| hit), &origin, &ray).component_mul(&light));
             Rgb(clean.map(|value| (f32::from(value) + rng.random_range(-1.7..1.7) * GRAIN) as u8))
@@ -78,20 +72,20 @@ impl Shot {
         let depth =
             DepthImage::from_millimetres(&stereo::measure(&metres, &colour, camera.focal() as f32, window, rng))?;
 
-        let sighted = |(index, (corners, pixels)): (usize, ([u32; 4], f64))| {
+        let sighted = |(index, (corners, pixels)): (usize, ([u32; 4], u32))| {
             let Shape::Fruit { centre, radius, turn, flattening, .. } = shapes[index] else { return None };
             let along = (turn.inverse() * (centre - origin).normalize()).z.powi(2);
             let centre = pose.inverse_transform_point(&centre);
             let outline = std::f64::consts::PI * radius * radius * (along + (1.0 - along) * flattening.powi(2)).sqrt();
-            let hidden =
-                1.0 - pixels / (outline * (camera.focal() / centre.z).powi(2) * centre.coords.norm() / centre.z);
+            let hidden = 1.0
+                - f64::from(pixels) / (outline * (camera.focal() / centre.z).powi(2) * centre.coords.norm() / centre.z);
             let size = [corners[2] - corners[0], corners[3] - corners[1]].map(f64::from);
             let bbox = [0, 1, 2, 3]
                 .map(|side| (f64::from(corners[side]) + BOX_ERROR * size[side % 2] * normal(rng)) as f32)
                 .into();
             (hidden <= MAX_HIDDEN).then_some(Sighted { shape: index, centre, radius, hidden: hidden.max(0.0), bbox })
         };
-        let fruit = seen.into_iter().filter_map(sighted).collect();
+        let fruit = visible_parts(&hits, width, Some).into_iter().filter_map(sighted).collect();
         Ok(Self { frame: RgbdFrame::new(stamp, colour, depth, camera, pose)?, fruit })
     }
 }

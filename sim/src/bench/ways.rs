@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use nalgebra::{Isometry3, Point3, Vector3};
 use serde_json::{Value, json};
-use tomatobot::camera::{Frames, RgbdFrame};
+use tomatobot::camera::Frames;
 use tomatobot::config::{Config, Gripper};
 use tomatobot::dispatch::Ending;
 use tomatobot::journal::{Journal, Kind, Moment};
@@ -76,17 +76,11 @@ fn harvest(mut house: Greenhouse, config: &Config, detectors: &mut Detectors, ta
         let frames = Frames(["base_link", "tool"].map(|name| (name.into(), trolley)).into());
         'stop: loop {
             let optics = Optics { focal: EYE_FOCAL, ..Optics::USUAL };
-            let frame = &Shot::take(&house.shapes, now, pose, optics, &mut house.rng)?.frame;
+            let frame = &mut Shot::take(&house.shapes, now, pose, optics, &mut house.rng)?.frame;
             let observations = &observe(frame, detectors.detect(frame.colour())?, &config.fruit_classes);
             for _ in 0..PATIENCE {
                 now += Duration::from_millis(300);
-                let frame = &RgbdFrame::new(
-                    now,
-                    frame.colour().clone(),
-                    frame.depth().clone(),
-                    frame.intrinsics().clone(),
-                    pose,
-                )?;
+                frame.set_stamp(now);
                 pipeline.enable(now).map_err(anyhow::Error::msg)?;
                 pipeline.set_server(0, [true; 2], false, now);
                 pipeline

@@ -57,7 +57,7 @@ fn shipped(name: &str) -> Option<&'static str> {
 }
 
 fn values(text: &str) -> Result<Vec<(String, Value)>> {
-    let file = serde_json::to_value(serde_norway::from_str::<serde_norway::Value>(text)?)?;
+    let file = tree::from_yaml(text)?;
     ensure!(file.is_object(), "it holds no scenario");
     Ok(tree::parameters(&file))
 }

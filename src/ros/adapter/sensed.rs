@@ -12,7 +12,7 @@ use r2r::std_msgs::msg::Float64;
 use r2r::tomatobot_msgs::msg::Refinement;
 
 use crate::arm::{Joints, Model};
-use crate::camera::{Message, TransformTree};
+use crate::camera::{Message, TransformTree, has_jumped_back};
 use crate::ros::inputs;
 use crate::ros::runtime::Clock;
 
@@ -67,7 +67,7 @@ pub fn listen<'a>(
 impl Sensed {
     fn follow(&mut self, clock: &Clock) -> Duration {
         let now = clock.now();
-        if now + STALE / 10 < std::mem::replace(&mut self.latest_time, now) {
+        if has_jumped_back(std::mem::replace(&mut self.latest_time, now), now) {
             self.tree.restart();
             self.resets += 1;
         }

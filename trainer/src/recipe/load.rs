@@ -84,7 +84,7 @@ fn table(name: &str, folder: &Path, depth: usize) -> Result<Table> {
     let path = folder.join(name);
     let text = match BUILT_IN.iter().find(|(built_in, _)| *built_in == name) {
         Some((_, text)) => (*text).to_owned(),
-        None => std::fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()))?,
+        None => tomatobot::text::read(&path).with_context(|| format!("cannot read {}", path.display()))?,
     };
     let mut own: Table = toml::from_str(&text).map_err(|error| {
         let line = text[..error.span().map_or(0, |span| span.start)].matches('\n').count() + 1;
